@@ -1,0 +1,69 @@
+//! Errors as `application/problem+json` (RFC 9457).
+
+use actix_web::http::{StatusCode, header};
+use actix_web::{HttpResponse, ResponseError};
+use proofyard_workload::{Code, Refusal};
+
+const RETRY_AFTER_SECONDS: u32 = 10;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
+pub struct Problem {
+    status: StatusCode,
+    code: &'static str,
+    detail: String,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
+        Self { status, code, detail: detail.to_string() }
+    }
+}
+
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        self.status
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let Self { status, code, detail } = self;
+        let mut response = HttpResponse::build(*status);
+        match *status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                response.insert_header((header::RETRY_AFTER, RETRY_AFTER_SECONDS))
+            }
+            StatusCode::UNAUTHORIZED => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
+            _ => &mut response,
+        };
+        let body = serde_json::json!({"title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail});
+        response.content_type("application/problem+json").body(body.to_string())
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal.code {
+            Code::InvalidJson | Code::MissingField | Code::InvalidField => StatusCode::BAD_REQUEST,
+            Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::UNPROCESSABLE_ENTITY,
+        };
+        Self::new(status, refusal.code.name(), refusal)
+    }
+}
+
+impl From<proofyard_queue::Error> for Problem {
+    fn from(error: proofyard_queue::Error) -> Self {
+        use proofyard_queue::Error::*;
+        match error {
+            NoSuchJob(_) => Self::new(StatusCode::NOT_FOUND, "no_such_job", error),
+            Full(_) => Self::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", error),
+            Store(_) | Unusable(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, "store_unavailable", error),
+        }
+    }
+}
+
+impl From<actix_web::error::BlockingError> for Problem {
+    fn from(_: actix_web::error::BlockingError) -> Self {
+        Code::Internal.because("the request was cut short by a shutdown or a fault; see the coordinator's log").into()
+    }
+}

@@ -1,0 +1,42 @@
+//! Compiles the kernels: for the card with `cuda`, and for the host with `emulator`.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// Turing to Blackwell. The last one is also embedded as PTX, for later cards.
+const DEFAULT_ARCHITECTURES: &str = "75,80,86,89,90,100,120";
+
+fn main() {
+    println!("cargo:rerun-if-changed=kernels");
+    if cfg!(feature = "cuda") {
+        compile_for_card();
+    }
+    #[cfg(feature = "emulator")]
+    cc::Build::new().cpp(true).std("c++17").opt_level(2).file("kernels/emulator.cpp").compile("emulator");
+}
+
+fn setting(name: &str) -> Option<String> {
+    println!("cargo:rerun-if-env-changed={name}");
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn compile_for_card() {
+    let toolkit = PathBuf::from(setting("CUDA_LIBRARY_PATH").unwrap_or("/usr/local/cuda".into()));
+    let nvcc = toolkit.join("bin/nvcc");
+    let architectures = setting("PROOFYARD_CUDA_ARCHS").unwrap_or(DEFAULT_ARCHITECTURES.into());
+    println!("cargo:rustc-env=PROOFYARD_CUDA_ARCHS={architectures}");
+
+    let mut command = Command::new(&nvcc);
+    command.args(["-std=c++17", "-O3", "-fatbin", "--threads", "0", "kernels/device.cu", "-I"]);
+    command.arg(env::var("DEP_SPPARK_ROOT").expect("sppark names its headers"));
+    command.arg("-o").arg(PathBuf::from(env::var("OUT_DIR").expect("set by cargo")).join("kernels.fatbin"));
+    command.args(architectures.split(',').map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}")));
+    command.args(
+        architectures.rsplit(',').take(1).map(|arch| format!("-gencode=arch=compute_{arch},code=compute_{arch}")),
+    );
+    match command.status() {
+        Ok(status) => assert!(status.success(), "{} failed", nvcc.display()),
+        Err(cause) => panic!("cannot run {} ({cause}): set CUDA_LIBRARY_PATH to the CUDA toolkit", nvcc.display()),
+    }
+}

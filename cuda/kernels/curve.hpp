@@ -1,0 +1,66 @@
+// Points of y² = x³ + b over Fp (G1) or Fp2 (G2).
+#pragma once
+
+#include "field.hpp"
+
+// Never the identity: the loader refuses it.
+template <class F> struct Affine {
+    F x, y;
+};
+
+// The point (x/zz, y/zzz) with zz³ = zzz², or the identity when zz is zero, as in cleared memory.
+template <class F> struct Point {
+    F x, y, zz, zzz;
+
+    static INLINE Point identity() { return {zero<F>(), zero<F>(), zero<F>(), zero<F>()}; }
+    static INLINE Point of(const Affine<F>& point) { return {point.x, point.y, F::one(), F::one()}; }
+    INLINE bool is_identity() const { return zz.is_zero(); }
+};
+
+template <class F> OUTLINE Point<F> doubled(Point<F> p) {
+    F two_y = p.y + p.y, v = sqr(two_y), w = two_y * v, s = p.x * v;
+    F x_squared = sqr(p.x), slope = x_squared + x_squared + x_squared;
+    F x = sqr(slope) - s - s;
+    return {x, slope * (s - x) - w * p.y, v * p.zz, w * p.zzz};
+}
+
+// The chord rule, for `sum` and a point that lies `run` and `rise` from it over the same denominators.
+template <class F> INLINE void follow_chord(Point<F>& sum, const F& run, const F& rise) {
+    F run_squared = sqr(run), run_cubed = run * run_squared;
+    sum.zz = sum.zz * run_squared;
+    sum.zzz = sum.zzz * run_cubed;
+    F scaled_x = sum.x * run_squared;
+    sum.x = sqr(rise) - run_cubed - scaled_x - scaled_x;
+    // Two products share one reduction.
+    sum.y = F::dot_product(rise, scaled_x - sum.x, F::cneg(sum.y, true), run_cubed);
+}
+
+// Nearly all proving time is spent here.
+template <class F> INLINE void add_affine(Point<F>& sum, const Affine<F>& point) {
+    if (sum.is_identity()) {
+        sum = Point<F>::of(point);
+        return;
+    }
+    F run = point.x * sum.zz - sum.x, rise = point.y * sum.zzz - sum.y;
+    if (!run.is_zero()) {
+        follow_chord(sum, run, rise);
+    } else {
+        sum = rise.is_zero() ? doubled(sum) : Point<F>::identity();
+    }
+}
+
+template <class F> OUTLINE void add(Point<F>& sum, const Point<F>& point) {
+    if (point.is_identity()) return;
+    if (sum.is_identity()) {
+        sum = point;
+        return;
+    }
+    Point<F> scaled = {sum.x * point.zz, sum.y * point.zzz, sum.zz * point.zz, sum.zzz * point.zzz};
+    F run = point.x * sum.zz - scaled.x, rise = point.y * sum.zzz - scaled.y;
+    if (!run.is_zero()) {
+        follow_chord(scaled, run, rise);
+        sum = scaled;
+    } else {
+        sum = rise.is_zero() ? doubled(sum) : Point<F>::identity();
+    }
+}

@@ -1,0 +1,104 @@
+// A·w, B·w or their product, straight from the packed assignment, written in bit-reversed order.
+#pragma once
+
+#include "assignment.hpp"
+#include "field.hpp"
+
+struct alignas(8) Term {
+    u32 variable, coefficient;
+};
+
+constexpr u32 PLUS_ONE = 0, MINUS_ONE = 1;
+constexpr u32 WANT_A = 1, WANT_B = 2;
+
+// Laid out as `Descriptor` on the host.
+struct Circuit {
+    const u32* starts[2];
+    const Term* terms[2];
+    const Fr* coefficients;
+    u32 head_rows, block_rows, constraints, repeats;
+    u32 head_inputs, block_inputs, inputs;
+    u32 first_block_aux, block_aux;
+    u32 domain_bits;
+    // Rows with more terms than this are left to `evaluate_long_rows`.
+    u32 short_terms;
+    u32 tile_bits;
+};
+
+struct RowSum {
+    // Coefficients are in Montgomery form and scalars are not, so the two kinds of term are kept apart.
+    Fr of_bits = zero<Fr>(), of_scalars = zero<Fr>();
+
+    INLINE void add(const Circuit& circuit, const IndexWord* index, const Fr* scalars, u32 variable, u32 coefficient) {
+        const IndexWord& word = index[variable / 32];
+        u32 bit = variable % 32;
+        if (word.ones >> bit & 1) {
+            of_bits = of_bits + circuit.coefficients[coefficient];
+        } else if (word.wide >> bit & 1) {
+            Fr value = scalars[word.rank + bits_below(word.wide, bit)];
+            if (coefficient > MINUS_ONE) value = value * circuit.coefficients[coefficient];
+            of_scalars = of_scalars + Fr::cneg(value, coefficient == MINUS_ONE);
+        }
+    }
+
+    INLINE Fr total() {
+        if (of_scalars.is_zero()) return of_bits;
+        of_scalars.to();
+        return of_bits + of_scalars;
+    }
+};
+
+INLINE Fr evaluate_row(const Circuit& circuit, const IndexWord* index, const Fr* scalars, u32 wanted, u32 stored_row,
+                       u32 repeat) {
+    Fr result = zero<Fr>();
+    NO_UNROLL
+    for (u32 matrix = 0; matrix < 2; matrix++) {
+        if (!(wanted >> matrix & 1)) continue;
+        RowSum sum;
+        const Term* terms = circuit.terms[matrix];
+        u32 end = circuit.starts[matrix][stored_row + 1];
+        NO_UNROLL
+        for (u32 at = circuit.starts[matrix][stored_row]; at < end; at++) {
+            Term term = terms[at];
+            bool block_input = term.variable >= circuit.head_inputs && term.variable < circuit.inputs;
+            u32 stride = term.variable >= circuit.first_block_aux ? circuit.block_aux : block_input ? circuit.block_inputs : 0;
+            sum.add(circuit, index, scalars, term.variable + repeat * stride, term.coefficient);
+        }
+        Fr value = sum.total();
+        result = matrix == 1 && (wanted & WANT_A) ? result * value : value;
+    }
+    return result;
+}
+
+INLINE u32 position_of(const Circuit& circuit, u32 row) { return (u64)reverse_bits(row) >> (32 - circuit.domain_bits); }
+
+// One thread for each point of the domain.
+INLINE void evaluate_short_rows(u32 thread, const Circuit* circuit, const IndexWord* index, const Fr* scalars,
+                                u32 wanted, Fr* out) {
+    // Neighbouring threads differ in the row's top bits, so that their reversed positions share a cache line.
+    u32 tile = circuit->tile_bits;
+    u32 row = thread >> tile | (thread & ((1u << tile) - 1)) << (circuit->domain_bits - tile);
+    Fr value = zero<Fr>();
+    if (row < circuit->constraints) {
+        u32 repeat = row < circuit->head_rows ? 0 : (row - circuit->head_rows) / circuit->block_rows;
+        u32 stored = row - repeat * circuit->block_rows;
+        for (u32 matrix = 0; matrix < 2; matrix++) {
+            if (circuit->starts[matrix][stored + 1] - circuit->starts[matrix][stored] > circuit->short_terms) return;
+        }
+        value = evaluate_row(*circuit, index, scalars, wanted, stored, repeat);
+    } else if (wanted == WANT_A && row - circuit->constraints < circuit->inputs) {
+        RowSum input;
+        input.add(*circuit, index, scalars, row - circuit->constraints, PLUS_ONE);
+        value = input.total();
+    }
+    out[position_of(*circuit, row)] = value;
+}
+
+// One thread for each long stored row in each block. Among short rows, one of these would stall a whole warp.
+INLINE void evaluate_long_rows(u32 thread, const Circuit* circuit, const IndexWord* index, const Fr* scalars,
+                               u32 wanted, Fr* out, const u32* long_rows) {
+    u32 stored = long_rows[thread / circuit->repeats], repeat = thread % circuit->repeats;
+    if (stored < circuit->head_rows && repeat > 0) return;
+    u32 row = stored + repeat * circuit->block_rows;
+    out[position_of(*circuit, row)] = evaluate_row(*circuit, index, scalars, wanted, stored, repeat);
+}

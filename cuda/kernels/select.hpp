@@ -1,0 +1,34 @@
+// Pairs an assignment's variables with a query's points. Both kernels see a range of 32-variable words.
+#pragma once
+
+#include "assignment.hpp"
+
+// Which of 32 variables have a point in the query, and how many points come before them.
+struct alignas(8) DensityWord {
+    u32 present, rank;
+};
+
+// Lists the points whose variable is one, in no fixed order, in the form that `accumulate` reads.
+INLINE void list_ones(u32 thread, const IndexWord* index, const DensityWord* density, u32 words, u32 words_per_thread,
+                      u32* count, u32* entries) {
+    u32 first = thread * words_per_thread, end = smaller(words, first + words_per_thread), found = 0;
+    for (u32 word = first; word < end; word++) found += count_ones(index[word].ones & density[word].present);
+    if (found == 0) return;
+    u32 at = fetch_add(count, found), first_point = density[0].rank;
+    for (u32 word = first; word < end; word++) {
+        DensityWord points = density[word];
+        for (u32 rest = index[word].ones & points.present; rest; rest &= rest - 1) {
+            entries[at++] = (points.rank - first_point + bits_below(points.present, lowest_bit(rest))) << 1;
+        }
+    }
+}
+
+// For each full scalar, the number of its point, or NONE.
+INLINE void find_points_of_scalars(u32 word, const IndexWord* index, const DensityWord* density, u32* point_of) {
+    DensityWord points = density[word];
+    u32 at = index[word].rank - index[0].rank, before = points.rank - density[0].rank;
+    for (u32 rest = index[word].wide; rest; rest &= rest - 1) {
+        u32 bit = lowest_bit(rest);
+        point_of[at++] = points.present >> bit & 1 ? before + bits_below(points.present, bit) : NONE;
+    }
+}

@@ -1,0 +1,95 @@
+//! A Merkle opening, as the stock inclusion gadget allocates it.
+
+use proofyard_groth16::Fr;
+
+use super::{Sink, Traced, poseidon, sha256};
+use crate::merkle::Opening;
+
+#[derive(Clone, Copy)]
+pub enum Hash {
+    Sha256,
+    Poseidon,
+}
+
+impl Hash {
+    pub fn of(self, sink: &mut impl Sink, children: &[Fr]) -> Fr {
+        match self {
+            Self::Poseidon => poseidon::hash(sink, children),
+            Self::Sha256 => {
+                let message = children.iter().flat_map(|&child| sha256::unpack(sink, child)).collect();
+                sha256::hash(sink, message)
+            }
+        }
+    }
+}
+
+pub struct Tree<'a> {
+    pub hash: Hash,
+    pub arities: &'a [usize],
+    pub root: Fr,
+    pub root_name: &'static str,
+}
+
+/// How many variables of one opening, its input included, may be more than a bit.
+pub fn scalars(hash: Hash, arities: &[usize]) -> usize {
+    let level = |&arity: &usize| {
+        let picks = if arity == 8 { 20 } else { 2 };
+        arity - 1 + picks + if let Hash::Poseidon = hash { poseidon::variables(arity) } else { 1 }
+    };
+    arities.iter().map(level).sum::<usize>() + 1
+}
+
+impl Tree<'_> {
+    /// `leaf` is allocated already. The position that is opened becomes an input.
+    pub fn open(&self, sink: &mut impl Sink, leaf: Fr, opening: &Opening) -> Traced<()> {
+        let (levels, needed) = (opening.steps.len(), self.arities.len());
+        if levels != needed {
+            return Err(format!("has a Merkle path of {levels} levels, where this sector size has {needed}"));
+        }
+        if opening.leaf != leaf.into() {
+            return Err("does not match the leaf of its Merkle path".into());
+        }
+        let (mut node, mut position, mut position_bits) = (leaf, 0, 0);
+        for (level, (step, &arity)) in opening.steps.iter().zip(self.arities).enumerate() {
+            if step.hashes.len() != arity - 1 || step.index >= arity as u64 {
+                let (siblings, index) = (step.hashes.len(), step.index);
+                return Err(format!(
+                    "has {siblings} siblings and index {index} at level {level} of a tree of arity {arity}"
+                ));
+            }
+            sink.bits(step.index as u32, arity.ilog2() as usize);
+            position |= step.index << position_bits;
+            position_bits += arity.ilog2();
+            let mut children =
+                step.hashes.iter().map(|sibling| Ok(sink.scalar(sibling.scalar()?))).collect::<Traced<Vec<_>>>()?;
+            children.insert(step.index as usize, node);
+            match children[..].try_into() {
+                Ok(children) => insert_among_eight(sink, children, step.index as usize),
+                Err(_) => children.iter().for_each(|&child| _ = sink.scalar(child)),
+            }
+            node = self.hash.of(sink, &children);
+        }
+        sink.input(position.into());
+        if node != self.root || opening.root != node.into() {
+            return Err(format!("has a Merkle path that does not lead to {}", self.root_name));
+        }
+        Ok(())
+    }
+}
+
+/// The gadget picks each child by the index's bits, lowest first, and allocates every pick. A pick that has seen only the
+/// low bits equals the child as it would be if the unseen bits were those of the child's own place.
+fn insert_among_eight(sink: &mut impl Sink, children: [Fr; 8], index: usize) {
+    let child_if = |place: usize, supposed: usize| {
+        let sibling = if place < supposed { place } else { place.wrapping_sub(1) };
+        if place == supposed { children[index] } else { children[sibling + usize::from(sibling >= index)] }
+    };
+    sink.bits(u32::from(index & 3 == 0) | u32::from(index & 3 == 3) << 1, 2);
+    for place in 0..8 {
+        // At the ends of each half, one pick decides on both low bits.
+        let first_pick = if matches!(place % 4, 0 | 3) { 2 } else { 1 };
+        for seen in (first_pick..=3).map(|bits| (1 << bits) - 1) {
+            sink.scalar(child_if(place, index & seen | place & !seen));
+        }
+    }
+}

@@ -1,0 +1,171 @@
+use bytemuck::{Pod, Zeroable};
+use ff::Field;
+use rayon::prelude::*;
+
+use crate::{Bits, Circuit, Error, Fr, Result};
+
+/// A scalar in canonical little-endian form.
+pub type ScalarBytes = [u8; 32];
+
+/// Consecutive variables that are neither zero nor one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Run {
+    pub start: u32,
+    pub len: u32,
+}
+
+/// What 32 consecutive variables hold, for lookup in constant time.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct IndexWord {
+    pub ones: u32,
+    /// Variables with a full scalar.
+    pub wide: u32,
+    /// How many full scalars come before this word.
+    pub rank: u32,
+}
+
+impl IndexWord {
+    /// Where the scalar of the variable at `bit` is, if it has one.
+    pub fn scalar_position(&self, bit: usize) -> Option<usize> {
+        (self.wide >> bit & 1 == 1).then(|| (self.rank + (self.wide & ((1 << bit) - 1)).count_ones()) as usize)
+    }
+}
+
+/// The values of a circuit's variables, inputs first: one bit each, and 32 bytes more for each that is not a bit.
+///
+/// Packing depends on the values alone, so equal values give equal assignments.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Assignment {
+    ones: Bits,
+    runs: Vec<Run>,
+    scalars: Vec<ScalarBytes>,
+}
+
+impl Assignment {
+    /// Checks parts that came from elsewhere, since kernels index by them without bounds checks.
+    pub fn from_parts(variables: usize, ones: Vec<u32>, runs: Vec<Run>, scalars: Vec<ScalarBytes>) -> Result<Self> {
+        let bad = |reason: &str| Error::BadAssignment(reason.into());
+        let ones = Bits::from_words(ones, variables).ok_or_else(|| bad("its bits do not match its length"))?;
+        let (mut end, mut total) = (0, 0);
+        for run in &runs {
+            let (start, len) = (run.start as usize, run.len as usize);
+            if start < end || start + len > variables {
+                return Err(bad("its runs overlap or pass its end"));
+            }
+            (end, total) = (start + len, total + len);
+        }
+        if total != scalars.len() {
+            return Err(bad("its runs do not match its scalars"));
+        }
+        let modulus = Fr::char();
+        if !scalars.iter().all(|scalar| scalar.iter().rev().lt(modulus.iter().rev())) {
+            return Err(bad("a scalar is outside the field"));
+        }
+        Ok(Self { ones, runs, scalars })
+    }
+
+    pub fn variables(&self) -> usize {
+        self.ones.len()
+    }
+
+    pub fn ones(&self) -> &Bits {
+        &self.ones
+    }
+
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    pub fn scalars(&self) -> &[ScalarBytes] {
+        &self.scalars
+    }
+
+    pub fn packed_bytes(&self) -> u64 {
+        (size_of_val(self.ones.words()) + size_of_val(self.runs()) + size_of_val(self.scalars())) as u64
+    }
+
+    #[inline]
+    pub fn push(&mut self, value: Fr) {
+        if value == Fr::ZERO || value == Fr::ONE {
+            return self.push_bits((value == Fr::ONE).into(), 1);
+        }
+        self.push_run(Run { start: self.variables() as u32, len: 1 });
+        self.scalars.push(value.to_bytes_le());
+        self.ones.push(0, 1);
+    }
+
+    /// Appends `count` variables that hold the low bits of `value`.
+    #[inline]
+    pub fn push_bits(&mut self, value: u32, count: usize) {
+        self.ones.push(value, count);
+    }
+
+    pub(crate) fn reserve_scalars(&mut self, count: usize) {
+        self.scalars.reserve_exact(count);
+    }
+
+    pub(crate) fn append(&mut self, other: &Self) {
+        let offset = self.variables() as u32;
+        other.runs.iter().for_each(|run| self.push_run(Run { start: run.start + offset, len: run.len }));
+        self.scalars.extend_from_slice(&other.scalars);
+        self.ones.append(&other.ones);
+    }
+
+    fn push_run(&mut self, run: Run) {
+        match self.runs.last_mut() {
+            Some(last) if last.start + last.len == run.start => last.len += run.len,
+            _ => self.runs.push(run),
+        }
+    }
+
+    /// Fills one word for each 32 variables.
+    pub fn write_index(&self, index: &mut [IndexWord]) {
+        assert_eq!(index.len(), self.ones.words().len());
+        let mut wide = Bits::default();
+        for run in &self.runs {
+            wide.append_repeated(false, run.start as usize - wide.len());
+            wide.append_repeated(true, run.len as usize);
+        }
+        wide.append_repeated(false, self.variables() - wide.len());
+        let mut rank = 0;
+        for ((word, &ones), &wide) in index.iter_mut().zip(self.ones.words()).zip(wide.words()) {
+            *word = IndexWord { ones: ones & !wide, wide, rank };
+            rank += wide.count_ones();
+        }
+    }
+
+    /// The plain form: 32 bytes for every variable.
+    pub fn unpack(&self) -> Vec<Fr> {
+        let bit = |variable| if self.ones.get(variable) { Fr::ONE } else { Fr::ZERO };
+        let mut values: Vec<Fr> = (0..self.variables()).into_par_iter().map(bit).collect();
+        let positions = self.runs.iter().flat_map(|run| run.start..run.start + run.len);
+        for (variable, scalar) in positions.zip(self.field_scalars()) {
+            values[variable as usize] = scalar;
+        }
+        values
+    }
+
+    pub(crate) fn field_scalars(&self) -> Vec<Fr> {
+        self.scalars.par_iter().map(|bytes| Fr::from_bytes_le(bytes).expect("checked when packed")).collect()
+    }
+
+    pub fn check_fits(&self, circuit: &Circuit) -> Result<()> {
+        let (variables, expected) = (self.variables(), circuit.shape.variables());
+        if variables != expected {
+            return Err(Error::BadAssignment(format!("it has {variables} variables, and the circuit {expected}")));
+        }
+        let (scalars, most) = (self.scalars.len(), circuit.max_scalars);
+        if scalars > most {
+            return Err(Error::BadAssignment(format!("it has {scalars} full scalars, and the circuit at most {most}")));
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Assignment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Assignment({} variables, {} full scalars)", self.variables(), self.scalars.len())
+    }
+}

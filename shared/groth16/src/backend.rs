@@ -1,0 +1,99 @@
+//! What a proving backend provides. Proving has three steps, so that a lock can bracket the middle one alone.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::setup::PointMaker;
+use crate::{Assignment, Circuit, Error, ParamFile, Result, Sums};
+
+/// Told the number of bytes just finished.
+pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
+
+pub trait Backend: Send + Sync {
+    /// The devices to use when none are named.
+    fn default_devices(&self) -> Result<Vec<u32>>;
+
+    fn open(&self, ordinal: u32, options: DeviceOptions) -> Result<(Arc<dyn Device>, Arena)>;
+
+    /// For generating about `points` parameters.
+    fn point_maker(&self, points: usize) -> Result<Box<dyn PointMaker>>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceOptions {
+    /// The most device memory to use, in bytes; otherwise what is free.
+    pub memory_limit: Option<u64>,
+    /// How many assignments may be staged at once.
+    pub slots: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct DeviceStatus {
+    pub name: String,
+    /// The most device memory seen in use, in bytes.
+    pub peak_memory: u64,
+}
+
+pub trait Device: Send + Sync {
+    fn status(&self) -> DeviceStatus;
+
+    /// Whether these parameters fit whole beside what is loaded.
+    fn has_room(&self, circuit: &Circuit, params: &ParamFile) -> bool;
+
+    /// The memory is freed when the prover is dropped.
+    fn load(&self, circuit: Arc<Circuit>, params: &ParamFile, progress: Progress) -> Result<Arc<dyn Prover>>;
+}
+
+/// One circuit, loaded on one device.
+pub trait Prover: Send + Sync {
+    /// Grows the arena to this circuit's needs. Call it once, before the first run.
+    fn reserve(&self, arena: &mut Arena) -> Result<()>;
+
+    /// Prepares and uploads an assignment, after waiting for a free slot.
+    fn stage(&self, assignment: Assignment) -> Result<Box<dyn Staged + '_>>;
+}
+
+pub trait Staged {
+    /// The kernel region.
+    fn run(&mut self, arena: &mut Arena) -> Result<KernelTimes>;
+
+    /// Fetches the results of `run` and adds up the last few points.
+    fn finish(self: Box<Self>) -> Result<Sums>;
+}
+
+/// The consecutive phases of one run, by the device's own clock.
+#[derive(Clone, Debug, Default)]
+pub struct KernelTimes(pub Vec<(&'static str, Duration)>);
+
+impl KernelTimes {
+    pub fn add(&mut self, phase: &'static str, time: Duration) {
+        match self.0.iter_mut().find(|(name, _)| *name == phase) {
+            Some((_, total)) => *total += time,
+            None => self.0.push((phase, time)),
+        }
+    }
+
+    pub fn total(&self) -> Duration {
+        self.0.iter().map(|(_, time)| *time).sum()
+    }
+}
+
+/// A device's scratch space. There is one for each device and kernels need it, so its holder has the device alone.
+pub struct Arena {
+    ordinal: u32,
+    scratch: Box<dyn Any + Send>,
+}
+
+impl Arena {
+    pub fn new(ordinal: u32, scratch: impl Any + Send) -> Self {
+        Self { ordinal, scratch: Box::new(scratch) }
+    }
+
+    /// Refuses the arena of another device, whose holder has no claim on this one.
+    pub fn scratch<T: Any>(&mut self, ordinal: u32) -> Result<&mut T> {
+        let own = self.ordinal;
+        (self.scratch.downcast_mut().filter(|_| own == ordinal))
+            .ok_or_else(|| Error::Device(format!("device {ordinal} was given the arena of device {own}")))
+    }
+}

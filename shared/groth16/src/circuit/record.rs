@@ -1,0 +1,129 @@
+//! Records a bellperson circuit's matrices.
+
+use std::collections::HashMap;
+
+use bellperson::{ConstraintSystem, Index, LinearCombination, SynthesisError, Variable};
+use ff::Field;
+
+use super::{Circuit, Extent, Matrix, Shape, Term};
+use crate::{Error, Fr, Result};
+
+/// Marks aux variables until the number of inputs, which come first, is known.
+const AUX_MARK: u32 = 1 << 31;
+
+impl Circuit {
+    /// Compiles any circuit, with every row stored.
+    pub fn record(circuit: impl bellperson::Circuit<Fr>) -> Result<Self> {
+        let whole = Recorder::run(circuit)?;
+        let shape = Shape { head: whole.extent, block: Extent::default(), repeats: 0 };
+        whole.finish(shape)
+    }
+
+    /// Compiles a circuit of like blocks, given `with_blocks(n)`: the same circuit with `n` of them.
+    pub fn record_repeated<C: bellperson::Circuit<Fr>>(
+        with_blocks: impl Fn(usize) -> C,
+        repeats: usize,
+    ) -> Result<Self> {
+        if repeats == 0 {
+            return Self::record(with_blocks(0));
+        }
+        let head = Recorder::run(with_blocks(0))?.extent;
+        let first = Recorder::run(with_blocks(1))?;
+        let Extent { rows, inputs, aux } = first.extent;
+        let block = Extent { rows: rows - head.rows, inputs: inputs - head.inputs, aux: aux - head.aux };
+        first.finish(Shape { head, block, repeats })
+    }
+}
+
+struct Recorder {
+    extent: Extent,
+    matrices: [Matrix; 3],
+    coefficients: Vec<Fr>,
+    known: HashMap<[u64; 4], u32>,
+}
+
+impl Recorder {
+    fn run(circuit: impl bellperson::Circuit<Fr>) -> Result<Self> {
+        let mut recorder = Self {
+            extent: Extent { inputs: 1, ..Extent::default() },
+            matrices: std::array::from_fn(|_| Matrix { starts: vec![0], terms: Vec::new() }),
+            coefficients: vec![Fr::ONE, -Fr::ONE],
+            known: HashMap::new(),
+        };
+        circuit.synthesize(&mut recorder)?;
+        Ok(recorder)
+    }
+
+    fn index_of(&mut self, coefficient: Fr) -> u32 {
+        if let Some(unit) = self.coefficients[..2].iter().position(|&unit| unit == coefficient) {
+            return unit as u32;
+        }
+        *self.known.entry(blst::blst_fr::from(coefficient).l).or_insert_with(|| {
+            self.coefficients.push(coefficient);
+            self.coefficients.len() as u32 - 1
+        })
+    }
+
+    fn push_row(&mut self, matrix: usize, row: &Lc) {
+        // bellperson does not count a zero coefficient as a use of the variable.
+        for (variable, &coefficient) in row.iter().filter(|(_, coefficient)| **coefficient != Fr::ZERO) {
+            let variable = match variable.get_unchecked() {
+                Index::Input(index) => index as u32,
+                Index::Aux(index) => index as u32 | AUX_MARK,
+            };
+            let coefficient = self.index_of(coefficient);
+            self.matrices[matrix].terms.push(Term { variable, coefficient });
+        }
+        let Matrix { starts, terms } = &mut self.matrices[matrix];
+        starts.push(terms.len() as u32);
+    }
+
+    fn finish(mut self, shape: Shape) -> Result<Circuit> {
+        let most_terms = self.matrices.iter().map(|matrix| matrix.terms.len()).max().unwrap_or(0);
+        if shape.variables().max(shape.rows()).max(most_terms) > 1 << 30 {
+            return Err(Error::BadCircuit("it has over 2^30 rows, variables or stored terms".into()));
+        }
+        let terms = self.matrices.iter_mut().flat_map(|matrix| &mut matrix.terms);
+        for term in terms.filter(|term| term.variable & AUX_MARK != 0) {
+            term.variable = (term.variable & !AUX_MARK) + shape.inputs() as u32;
+        }
+        Ok(Circuit { shape, matrices: self.matrices, coefficients: self.coefficients, max_scalars: shape.variables() })
+    }
+}
+
+type Allocated = std::result::Result<Variable, SynthesisError>;
+type Lc = LinearCombination<Fr>;
+
+impl ConstraintSystem<Fr> for Recorder {
+    type Root = Self;
+
+    fn alloc<F, A, AR>(&mut self, _: A, _: F) -> Allocated {
+        self.extent.aux += 1;
+        Ok(Variable::new_unchecked(Index::Aux(self.extent.aux - 1)))
+    }
+
+    fn alloc_input<F, A, AR>(&mut self, _: A, _: F) -> Allocated {
+        self.extent.inputs += 1;
+        Ok(Variable::new_unchecked(Index::Input(self.extent.inputs - 1)))
+    }
+
+    fn enforce<A, AR, LA, LB, LC>(&mut self, _: A, a: LA, b: LB, c: LC)
+    where
+        LA: FnOnce(Lc) -> Lc,
+        LB: FnOnce(Lc) -> Lc,
+        LC: FnOnce(Lc) -> Lc,
+    {
+        self.push_row(Circuit::A, &a(Lc::zero()));
+        self.push_row(Circuit::B, &b(Lc::zero()));
+        self.push_row(Circuit::C, &c(Lc::zero()));
+        self.extent.rows += 1;
+    }
+
+    fn push_namespace<NR, N>(&mut self, _: N) {}
+
+    fn pop_namespace(&mut self) {}
+
+    fn get_root(&mut self) -> &mut Self {
+        self
+    }
+}

@@ -1,0 +1,71 @@
+//! The backend for machines without a GPU, and the reference for every kernel.
+
+mod curve;
+mod fixed_base;
+pub mod msm;
+pub mod ntt;
+mod prover;
+
+use std::sync::Arc;
+
+pub use curve::Curve;
+pub use fixed_base::Table;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::setup::PointMaker;
+use crate::{
+    Arena, Backend, Circuit, Device, DeviceOptions, DeviceStatus, Error, Fr, ParamFile, Progress, Prover, Result,
+};
+
+/// Any ordinal names a device, and all of them share the host's cores.
+pub struct CpuBackend;
+
+impl Backend for CpuBackend {
+    fn default_devices(&self) -> Result<Vec<u32>> {
+        Ok(vec![0])
+    }
+
+    fn open(&self, ordinal: u32, _: DeviceOptions) -> Result<(Arc<dyn Device>, Arena)> {
+        // A pool of its own, so that checking and synthesis never queue behind a long proof.
+        let pool = rayon::ThreadPoolBuilder::new().thread_name(move |thread| format!("cpu{ordinal}-{thread}")).build();
+        let pool = pool.map_err(|cause| Error::Device(format!("cannot start threads: {cause}")))?;
+        let device = CpuDevice { ordinal, threads: pool.current_num_threads() };
+        Ok((Arc::new(device), Arena::new(ordinal, prover::Scratch { pool, vectors: Vec::new() })))
+    }
+
+    fn point_maker(&self, points: usize) -> Result<Box<dyn PointMaker>> {
+        Ok(Box::new(fixed_base::Tables::for_points(points)))
+    }
+}
+
+struct CpuDevice {
+    ordinal: u32,
+    threads: usize,
+}
+
+impl Device for CpuDevice {
+    fn status(&self) -> DeviceStatus {
+        DeviceStatus { name: format!("CPU, {} threads", self.threads), peak_memory: 0 }
+    }
+
+    fn has_room(&self, circuit: &Circuit, params: &ParamFile) -> bool {
+        check_memory(circuit, params).is_ok()
+    }
+
+    fn load(&self, circuit: Arc<Circuit>, params: &ParamFile, progress: Progress) -> Result<Arc<dyn Prover>> {
+        params.check_fits(&circuit)?;
+        check_memory(&circuit, params)?;
+        Ok(Arc::new(prover::CpuProver::load(self.ordinal, circuit, params, progress)?))
+    }
+}
+
+/// Refusing with a reason beats being killed half-way through loading.
+fn check_memory(circuit: &Circuit, params: &ParamFile) -> Result<()> {
+    // Three vectors, the twiddles and the quotient.
+    let needed = params.query_bytes() + ((5 * size_of::<Fr>() as u64) << circuit.shape.domain_bits());
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
+    let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    let available = system.available_memory().min(in_container);
+    if needed > available { Err(Error::OutOfMemory { kind: "host", needed, available }) } else { Ok(()) }
+}

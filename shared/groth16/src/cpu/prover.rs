@@ -1,0 +1,175 @@
+use std::sync::Arc;
+use std::time::Instant;
+
+use blstrs::{G1Projective, G2Projective};
+use ff::Field;
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use super::curve::Curve;
+use super::{msm, ntt};
+use crate::domain::{bit_reverse, quotient_factors, twiddles};
+use crate::{
+    Arena, Assignment, Bits, Circuit, Error, Fr, IndexWord, KernelTimes, ParamFile, Progress, Prover, Query, Result,
+    ScalarBytes, Staged, Sums, Term,
+};
+
+const POINTS_PER_READ: usize = 1 << 14;
+
+/// The threads that do the heavy work, and three vectors of the domain's length.
+pub struct Scratch {
+    pub pool: ThreadPool,
+    pub vectors: Vec<Fr>,
+}
+
+pub struct CpuProver {
+    ordinal: u32,
+    circuit: Arc<Circuit>,
+    twiddles: Vec<Fr>,
+    /// h, l, a and b_g1.
+    g1: [Vec<blst::blst_p1_affine>; 4],
+    b_g2: Vec<blst::blst_p2_affine>,
+    /// Of l, a and b.
+    densities: [Bits; 3],
+}
+
+impl CpuProver {
+    pub fn load(ordinal: u32, circuit: Arc<Circuit>, params: &ParamFile, progress: Progress) -> Result<Self> {
+        let g1 = |query| read_query::<G1Projective>(params, query, progress);
+        Ok(Self {
+            ordinal,
+            twiddles: twiddles(circuit.shape.domain_bits(), 0),
+            g1: [g1(Query::H)?, g1(Query::L)?, g1(Query::A)?, g1(Query::BG1)?],
+            b_g2: read_query::<G2Projective>(params, Query::BG2, progress)?,
+            densities: [Query::L, Query::A, Query::BG1].map(|query| circuit.density(query)),
+            circuit,
+        })
+    }
+
+    fn vector_len(&self) -> usize {
+        1 << self.circuit.shape.domain_bits()
+    }
+}
+
+fn read_query<G: Curve>(params: &ParamFile, query: Query, progress: Progress) -> Result<Vec<G::Point>> {
+    let mut points = vec![G::Point::default(); params.points(query)];
+    points.par_chunks_mut(POINTS_PER_READ).enumerate().try_for_each(|(piece, points)| {
+        let (first, mut bytes) = (piece * POINTS_PER_READ, vec![0; points.len() * G::ENCODED_BYTES]);
+        params.read(query, first * G::ENCODED_BYTES, &mut bytes)?;
+        for (offset, (point, bytes)) in points.iter_mut().zip(bytes.chunks(G::ENCODED_BYTES)).enumerate() {
+            *point = G::decode(bytes).ok_or_else(|| params.bad_point(query, first + offset))?;
+        }
+        progress(bytes.len() as u64);
+        Ok::<_, Error>(())
+    })?;
+    Ok(points)
+}
+
+impl Prover for CpuProver {
+    fn reserve(&self, arena: &mut Arena) -> Result<()> {
+        let vectors = &mut arena.scratch::<Scratch>(self.ordinal)?.vectors;
+        vectors.resize(vectors.len().max(3 * self.vector_len()), Fr::ZERO);
+        Ok(())
+    }
+
+    fn stage(&self, assignment: Assignment) -> Result<Box<dyn Staged + '_>> {
+        assignment.check_fits(&self.circuit)?;
+        let mut index = vec![IndexWord::default(); assignment.ones().words().len()];
+        assignment.write_index(&mut index);
+        Ok(Box::new(CpuStaged { prover: self, index, values: assignment.field_scalars(), assignment, sums: None }))
+    }
+}
+
+struct CpuStaged<'a> {
+    prover: &'a CpuProver,
+    assignment: Assignment,
+    index: Vec<IndexWord>,
+    /// The assignment's full scalars, ready for arithmetic.
+    values: Vec<Fr>,
+    sums: Option<Sums>,
+}
+
+impl CpuStaged<'_> {
+    fn row(&self, matrix: usize, row: usize) -> Fr {
+        let circuit = &self.prover.circuit;
+        let add_term = |sum: Fr, (variable, coefficient): (usize, u32)| {
+            let (word, bit) = (&self.index[variable / 32], variable % 32);
+            match (word.scalar_position(bit), coefficient) {
+                (None, _) if word.ones >> bit & 1 == 0 => sum,
+                (None, _) => sum + circuit.coefficients[coefficient as usize],
+                (Some(at), Term::PLUS_ONE) => sum + self.values[at],
+                (Some(at), _) => sum + self.values[at] * circuit.coefficients[coefficient as usize],
+            }
+        };
+        match row.checked_sub(circuit.shape.constraints()) {
+            None => circuit.terms(matrix, row).fold(Fr::ZERO, add_term),
+            Some(input) if matrix == Circuit::A && row < circuit.shape.rows() => {
+                add_term(Fr::ZERO, (input, Term::PLUS_ONE))
+            }
+            Some(_) => Fr::ZERO,
+        }
+    }
+
+    /// Leaves A·w and B·w in `a` and `b`, in bit-reversed order.
+    fn evaluate(&self, a: &mut [Fr], b: &mut [Fr], spare: &mut [Fr]) {
+        let bits = self.prover.circuit.shape.domain_bits();
+        for (matrix, out) in [(Circuit::A, a), (Circuit::B, b)] {
+            spare.par_iter_mut().enumerate().for_each(|(row, value)| *value = self.row(matrix, row));
+            out.par_iter_mut().enumerate().for_each(|(at, value)| *value = spare[bit_reverse(at, bits)]);
+        }
+    }
+
+    fn quotient(&self, a: &mut [Fr], b: &mut [Fr], c: &mut [Fr]) -> Vec<ScalarBytes> {
+        let twiddles = &self.prover.twiddles;
+        c.par_iter_mut().zip(&*a).zip(&*b).for_each(|((c, a), b)| *c = a * b);
+        ntt::inverse(c, 0, twiddles);
+        for vector in [&mut *a, &mut *b] {
+            ntt::inverse(vector, 0, twiddles);
+            ntt::forward(vector, 1, twiddles);
+        }
+        a.par_iter_mut().zip(&*b).for_each(|(a, b)| *a *= b);
+        ntt::inverse(a, 1, twiddles);
+        let [of_domain, of_coset] = quotient_factors(self.prover.circuit.shape.domain_bits());
+        let h = c.par_iter().zip(&*a).map(|(domain, coset)| (domain * of_domain - coset * of_coset).to_bytes_le());
+        h.take(c.len() - 1).collect()
+    }
+
+    fn witness_sum<G: Curve>(&self, points: &[G::Point], density: &Bits) -> G {
+        msm::packed(points, density, &self.index, self.assignment.scalars())
+    }
+
+    fn sums(&self, vectors: &mut [Fr], times: &mut KernelTimes) -> Sums {
+        let mut since = Instant::now();
+        let mut lap = |phase| times.add(phase, std::mem::replace(&mut since, Instant::now()).elapsed());
+        let ([h, l, a, b_g1], [l_density, a_density, b_density]) = (&self.prover.g1, &self.prover.densities);
+        let len = self.prover.vector_len();
+        let [first, second, third] =
+            vectors.get_disjoint_mut([0..len, len..2 * len, 2 * len..3 * len]).expect("reserved");
+
+        self.evaluate(first, second, third);
+        lap("matrices");
+        let quotient = self.quotient(first, second, third);
+        lap("ntt");
+        let h = msm::dense(h, &quotient);
+        lap("msm_h");
+        let [l, a, b_g1] = [(l, l_density), (a, a_density), (b_g1, b_density)]
+            .map(|(points, density)| self.witness_sum(points, density));
+        lap("msm_g1");
+        let b_g2 = self.witness_sum(&self.prover.b_g2, b_density);
+        lap("msm_g2");
+        Sums { h, l, a, b_g1, b_g2 }
+    }
+}
+
+impl Staged for CpuStaged<'_> {
+    fn run(&mut self, arena: &mut Arena) -> Result<KernelTimes> {
+        let Scratch { pool, vectors } = arena.scratch(self.prover.ordinal)?;
+        let mut times = KernelTimes::default();
+        self.sums = Some(pool.install(|| self.sums(vectors, &mut times)));
+        Ok(times)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Sums> {
+        Ok(self.sums.expect("run comes before finish"))
+    }
+}

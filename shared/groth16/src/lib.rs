@@ -1,0 +1,27 @@
+//! Groth16 on BLS12-381, over bellperson's circuits and parameter files.
+//!
+//! A circuit is compiled once into matrices ([`Circuit`]). Each proof then needs only a packed
+//! [`Assignment`]. A [`Backend`] turns the two, with a [`ParamFile`], into five curve points
+//! ([`Sums`]), and [`Sums::blind`] makes the proof of them.
+
+mod assignment;
+mod backend;
+mod bits;
+mod circuit;
+pub mod cpu;
+pub mod domain;
+mod error;
+mod params;
+mod proof;
+pub mod setup;
+mod witness;
+
+pub use assignment::{Assignment, IndexWord, Run, ScalarBytes};
+pub use backend::{Arena, Backend, Device, DeviceOptions, DeviceStatus, KernelTimes, Progress, Prover, Staged};
+pub use bits::Bits;
+pub use blstrs::Scalar as Fr;
+pub use circuit::{Circuit, Extent, Matrix, Shape, Term};
+pub use error::{Error, Result};
+pub use params::{ParamFile, Query, VerifyingKey};
+pub use proof::{Blinding, PROOF_BYTES, ProofBytes, Sums};
+pub use witness::Witness;

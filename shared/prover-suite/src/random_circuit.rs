@@ -1,0 +1,98 @@
+use std::sync::Arc;
+
+use bellperson::{ConstraintSystem, LinearCombination, SynthesisError, Variable};
+use ff::Field;
+use proofyard_groth16::{Assignment, Circuit, Fr, Witness};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Values {
+    Mixed,
+    Bits,
+    Wide,
+    Zeros,
+    MinusOnes,
+}
+
+/// A satisfied circuit of `head` rows, then `repeats` like blocks of `block` rows.
+#[derive(Clone, Copy, Debug)]
+pub struct RandomCircuit {
+    /// Fixes the matrices.
+    pub seed: u64,
+    pub head: usize,
+    pub block: usize,
+    pub repeats: usize,
+    pub values: Values,
+    /// Fixes the values.
+    pub witness: u64,
+}
+
+type Known = Vec<(Variable, Fr)>;
+
+impl RandomCircuit {
+    pub fn compile(self) -> Arc<Circuit> {
+        Arc::new(Circuit::record_repeated(|repeats| Self { repeats, ..self }, self.repeats).unwrap())
+    }
+
+    pub fn assignment(self) -> Assignment {
+        Witness::join(vec![Witness::synthesize(self).unwrap()])
+    }
+
+    fn value(&self, rng: &mut ChaCha8Rng) -> Fr {
+        match (self.values, rng.gen_range(0..6)) {
+            (Values::Zeros, _) => Fr::ZERO,
+            (Values::MinusOnes, _) | (Values::Mixed, 0) => -Fr::ONE,
+            (Values::Wide, _) | (Values::Mixed, 1) => Fr::random(rng),
+            (Values::Mixed, 2) => Fr::from(rng.r#gen::<u64>()),
+            _ => Fr::from(rng.gen_range(0..2)),
+        }
+    }
+
+    /// Each row is `a · b = product + free`, with two new variables.
+    fn add_rows<CS: ConstraintSystem<Fr>>(
+        &self,
+        cs: &mut CS,
+        rows: usize,
+        mut layout: ChaCha8Rng,
+        values: &mut ChaCha8Rng,
+        known: &mut Known,
+    ) -> Result<(), SynthesisError> {
+        for row in 0..rows {
+            let free_value = self.value(values);
+            let free = match row % 61 {
+                0 => cs.alloc_input(|| "free", || Ok(free_value))?,
+                _ => cs.alloc(|| "free", || Ok(free_value))?,
+            };
+            known.push((free, free_value));
+            let ((a, a_value), (b, b_value)) = (combination(&mut layout, known), combination(&mut layout, known));
+            let product = cs.alloc(|| "product", || Ok(a_value * b_value - free_value))?;
+            cs.enforce(|| "row", |_| a, |_| b, |c| c + product + free);
+            if layout.gen_ratio(1, 8) {
+                known.push((product, a_value * b_value - free_value));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Mostly short, sometimes empty or long, with zero coefficients and terms that cancel.
+fn combination(rng: &mut ChaCha8Rng, known: &Known) -> (LinearCombination<Fr>, Fr) {
+    let terms = if rng.gen_ratio(1, 20) { 90 } else { rng.gen_range(0..4) };
+    (0..terms).fold((LinearCombination::zero(), Fr::ZERO), |(lc, sum), _| {
+        let (variable, value) = known[rng.gen_range(0..known.len())];
+        let choices = [Fr::ONE, Fr::ONE, -Fr::ONE, Fr::ZERO, Fr::from(2), Fr::random(&mut *rng)];
+        let coefficient = choices[rng.gen_range(0..choices.len())];
+        (lc + (coefficient, variable), sum + coefficient * value)
+    })
+}
+
+impl bellperson::Circuit<Fr> for RandomCircuit {
+    fn synthesize<CS: ConstraintSystem<Fr>>(self, cs: &mut CS) -> Result<(), SynthesisError> {
+        let (values, mut head) = (&mut ChaCha8Rng::seed_from_u64(self.witness), vec![(CS::one(), Fr::ONE)]);
+        self.add_rows(cs, self.head, ChaCha8Rng::seed_from_u64(self.seed), values, &mut head)?;
+        (0..self.repeats).try_for_each(|_| {
+            self.add_rows(cs, self.block, ChaCha8Rng::seed_from_u64(!self.seed), values, &mut head.clone())
+        })
+    }
+}

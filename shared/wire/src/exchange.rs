@@ -1,0 +1,173 @@
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::net::{TcpListener, TcpStream, ToSocketAddrs};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use proofyard_groth16::Assignment;
+
+use crate::frames::Connection;
+use crate::{Error, Result, Secret};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a peer that has not shown a secret yet.
+const OFFER_TIMEOUT: Duration = Duration::from_secs(5);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// Each has a thread. A node has two workers for each device, so real peers need far fewer.
+const MAX_CONNECTIONS: usize = 256;
+
+struct Waiter {
+    /// Unknown until the worker's claim has gone through.
+    max_bytes: Arc<OnceLock<u64>>,
+    sender: SyncSender<Result<Assignment>>,
+}
+
+/// The assignments that this process's GPU workers are waiting for.
+#[derive(Clone, Default)]
+pub struct Exchange {
+    waiters: Arc<Mutex<HashMap<Secret, Waiter>>>,
+}
+
+/// A place for one assignment. Dropping it turns the sender away.
+pub struct Expected {
+    pub secret: Secret,
+    max_bytes: Arc<OnceLock<u64>>,
+    receiver: Receiver<Result<Assignment>>,
+    exchange: Exchange,
+}
+
+impl Exchange {
+    /// Call it before publishing the secret, so that no sender can come too early.
+    pub fn expect(&self) -> Expected {
+        let (secret, max_bytes, (sender, receiver)) = (rand::random(), Arc::default(), sync_channel(1));
+        self.waiters.lock().insert(secret, Waiter { max_bytes: Arc::clone(&max_bytes), sender });
+        Expected { secret, max_bytes, receiver, exchange: self.clone() }
+    }
+
+    /// Hands the assignment to a worker of this process, or else streams it to `address`.
+    pub fn deliver(&self, address: &str, secret: Secret, assignment: Assignment) -> Result<()> {
+        let local = self.waiters.lock().remove(&secret);
+        match local {
+            Some(waiter) => waiter.sender.send(Ok(assignment)).map_err(|_| Error::Refused("it stopped waiting".into())),
+            None => Connection::greet(dial(address)?)?.send(secret, &assignment),
+        }
+    }
+
+    /// Takes transfers from other processes, for as long as this one runs.
+    pub fn serve(&self, listener: TcpListener) {
+        let (exchange, open) = (self.clone(), Arc::new(()));
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten().filter(|_| Arc::strong_count(&open) <= MAX_CONNECTIONS) {
+                let (exchange, open) = (exchange.clone(), open.clone());
+                std::thread::spawn(move || {
+                    let _counted = open;
+                    if let Err(error) = exchange.receive(&stream) {
+                        tracing::warn!(%error, peer = ?stream.peer_addr().ok(), "a transfer failed");
+                    }
+                });
+            }
+        });
+    }
+
+    fn receive(&self, stream: &TcpStream) -> Result<()> {
+        configure(stream, OFFER_TIMEOUT)?;
+        let mut connection = Connection::greet(stream)?;
+        let offer = connection.read_offer()?;
+        let Some(waiter) = self.waiters.lock().remove(&offer.secret) else {
+            return connection.answer(Some("no worker is waiting for this assignment"));
+        };
+        let mut transfer = || {
+            let (bytes, max_bytes) = (offer.bytes(), *waiter.max_bytes.wait());
+            if bytes > max_bytes {
+                let reason = format!("it has {bytes} bytes, and at most {max_bytes} were expected");
+                return connection.answer(Some(&reason)).and(Err(Error::Refused(reason)));
+            }
+            configure(stream, STALL_TIMEOUT)?;
+            connection.answer(None)?;
+            let assignment = connection.read_assignment(offer);
+            connection.answer(assignment.as_ref().err().map(Error::to_string).as_deref()).and(assignment)
+        };
+        // If the worker has gone, so has the need to tell it.
+        let _ = waiter.sender.send(transfer());
+        Ok(())
+    }
+}
+
+fn configure(stream: &TcpStream, timeout: Duration) -> std::io::Result<()> {
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(timeout))?;
+    stream.set_write_timeout(Some(timeout))
+}
+
+fn dial(address: &str) -> std::io::Result<TcpStream> {
+    let mut last_error = ErrorKind::AddrNotAvailable.into();
+    for candidate in address.to_socket_addrs()? {
+        match TcpStream::connect_timeout(&candidate, CONNECT_TIMEOUT) {
+            Ok(stream) => return configure(&stream, STALL_TIMEOUT).map(|()| stream),
+            Err(error) => last_error = error,
+        }
+    }
+    Err(last_error)
+}
+
+impl Expected {
+    /// Lets in a transfer of up to `max_bytes`, and waits a while. `None` if it has not ended yet.
+    pub fn receive(&self, max_bytes: u64, patience: Duration) -> Option<Result<Assignment>> {
+        self.max_bytes.get_or_init(|| max_bytes);
+        self.receiver.recv_timeout(patience).ok()
+    }
+}
+
+impl Drop for Expected {
+    fn drop(&mut self) {
+        self.max_bytes.get_or_init(|| 0);
+        self.exchange.waiters.lock().remove(&self.secret);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proofyard_groth16::Fr;
+
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(30);
+
+    /// Several frames long.
+    fn assignment() -> Assignment {
+        let mut assignment = Assignment::default();
+        (0..100_000).for_each(|value| assignment.push(Fr::from(value % 9)));
+        assignment
+    }
+
+    fn listening() -> (Exchange, String) {
+        let (exchange, listener) = (Exchange::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let address = listener.local_addr().unwrap().to_string();
+        exchange.serve(listener);
+        (exchange, address)
+    }
+
+    #[test]
+    fn an_assignment_arrives_from_this_process_or_another() {
+        let (gpu, address) = listening();
+        for (synth, address) in [(gpu.clone(), String::new()), (Exchange::default(), address)] {
+            let expected = gpu.expect();
+            let sender = std::thread::spawn(move || synth.deliver(&address, expected.secret, assignment()));
+            assert_eq!(expected.receive(assignment().packed_bytes(), PATIENCE).unwrap().unwrap(), assignment());
+            sender.join().unwrap().unwrap();
+        }
+    }
+
+    #[test]
+    fn a_wrong_secret_or_size_is_turned_away() {
+        let (gpu, address) = listening();
+        let expected = gpu.expect();
+        assert!(expected.receive(100, Duration::ZERO).is_none());
+        let refusal = |secret| Exchange::default().deliver(&address, secret, assignment()).unwrap_err().to_string();
+        assert!(refusal([0; 16]).contains("no worker is waiting"));
+        assert!(refusal(expected.secret).contains("at most 100 were expected"));
+        assert!(expected.receive(100, PATIENCE).unwrap().is_err());
+    }
+}

@@ -1,0 +1,206 @@
+//! The protocol. Each side opens with `PYWIRE` and a 16-bit version. A frame is then a 32-bit length, a CRC-32 and that
+//! many bytes of bincode, all little-endian.
+//!
+//! The sender makes an offer and waits for a yes, streams the assignment's three arrays, and waits for a second yes.
+
+use std::io::{Read, Write};
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use proofyard_groth16::{Assignment, Run, ScalarBytes};
+use serde::{Deserialize, Serialize};
+
+use crate::Secret;
+
+const MAGIC: &[u8; 6] = b"PYWIRE";
+const VERSION: u16 = 1;
+const CHUNK_BYTES: usize = 1 << 20;
+const MAX_FRAME_BYTES: usize = CHUNK_BYTES + 64;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Io(#[from] std::io::Error),
+    #[error("the other node speaks wire version {0}, and this one {VERSION}; run the same release on both")]
+    Version(u16),
+    #[error("the transfer is damaged: {0}")]
+    Damaged(String),
+    #[error("the GPU node refused it: {0}")]
+    Refused(String),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Offer {
+    pub secret: Secret,
+    variables: u32,
+    runs: u32,
+    scalars: u32,
+}
+
+impl Offer {
+    pub fn bytes(&self) -> u64 {
+        let [variables, runs, scalars] = [self.variables, self.runs, self.scalars].map(u64::from);
+        variables.div_ceil(32) * 4 + runs * size_of::<Run>() as u64 + scalars * size_of::<ScalarBytes>() as u64
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Frame<'a> {
+    Offer(Offer),
+    Chunk(#[serde(with = "serde_bytes")] &'a [u8]),
+    Yes,
+    No(&'a str),
+}
+
+pub struct Connection<S> {
+    stream: S,
+    buffer: Vec<u8>,
+}
+
+fn out_of_turn<T>() -> Result<T> {
+    Err(Error::Damaged("a frame came out of turn".into()))
+}
+
+impl<S: Read + Write> Connection<S> {
+    pub fn greet(mut stream: S) -> Result<Self> {
+        stream.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+        let mut greeting = [0; 8];
+        stream.read_exact(&mut greeting)?;
+        match greeting {
+            _ if !greeting.starts_with(MAGIC) => Err(Error::Damaged("the other end is not a Proofyard node".into())),
+            [.., low, high] if u16::from_le_bytes([low, high]) != VERSION => {
+                Err(Error::Version(u16::from_le_bytes([low, high])))
+            }
+            _ => Ok(Self { stream, buffer: Vec::new() }),
+        }
+    }
+
+    fn write(&mut self, frame: &Frame) -> Result<()> {
+        self.buffer.clear();
+        self.buffer.resize(8, 0);
+        bincode::serialize_into(&mut self.buffer, frame).expect("plain data serialises");
+        let (header, body) = self.buffer.split_at_mut(8);
+        header.copy_from_slice([body.len() as u32, crc32fast::hash(body)].map(u32::to_le_bytes).as_flattened());
+        Ok(self.stream.write_all(&self.buffer)?)
+    }
+
+    fn read(&mut self) -> Result<Frame<'_>> {
+        let mut header = [[0; 4]; 2];
+        self.stream.read_exact(header.as_flattened_mut())?;
+        let [length, checksum] = header.map(u32::from_le_bytes);
+        if length as usize > MAX_FRAME_BYTES {
+            return Err(Error::Damaged(format!("a frame claims {length} bytes")));
+        }
+        self.buffer.resize(length as usize, 0);
+        self.stream.read_exact(&mut self.buffer)?;
+        if crc32fast::hash(&self.buffer) != checksum {
+            return Err(Error::Damaged("a frame's checksum is wrong".into()));
+        }
+        bincode::deserialize(&self.buffer).map_err(|cause| Error::Damaged(cause.to_string()))
+    }
+
+    pub fn send(&mut self, secret: Secret, assignment: &Assignment) -> Result<()> {
+        let [variables, runs, scalars] =
+            [assignment.variables(), assignment.runs().len(), assignment.scalars().len()].map(|n| n as u32);
+        self.write(&Frame::Offer(Offer { secret, variables, runs, scalars }))?;
+        self.read_answer()?;
+        let arrays: [&[u8]; 3] =
+            [cast_slice(assignment.ones().words()), cast_slice(assignment.runs()), cast_slice(assignment.scalars())];
+        arrays
+            .iter()
+            .flat_map(|array| array.chunks(CHUNK_BYTES))
+            .try_for_each(|chunk| self.write(&Frame::Chunk(chunk)))?;
+        self.read_answer()
+    }
+
+    fn read_answer(&mut self) -> Result<()> {
+        match self.read()? {
+            Frame::Yes => Ok(()),
+            Frame::No(reason) => Err(Error::Refused(reason.into())),
+            _ => out_of_turn(),
+        }
+    }
+
+    pub fn answer(&mut self, refusal: Option<&str>) -> Result<()> {
+        self.write(&refusal.map_or(Frame::Yes, Frame::No))
+    }
+
+    pub fn read_offer(&mut self) -> Result<Offer> {
+        if let Frame::Offer(offer) = self.read()? { Ok(offer) } else { out_of_turn() }
+    }
+
+    /// Allocates what the offer says, so check its size first.
+    pub fn read_assignment(&mut self, offer: Offer) -> Result<Assignment> {
+        let ones = self.read_array(offer.variables.div_ceil(32))?;
+        let (runs, scalars) = (self.read_array(offer.runs)?, self.read_array(offer.scalars)?);
+        Assignment::from_parts(offer.variables as usize, ones, runs, scalars)
+            .map_err(|cause| Error::Damaged(cause.to_string()))
+    }
+
+    fn read_array<T: Pod>(&mut self, length: u32) -> Result<Vec<T>> {
+        let mut array = bytemuck::zeroed_vec(length as usize);
+        for piece in cast_slice_mut::<T, u8>(&mut array).chunks_mut(CHUNK_BYTES) {
+            match self.read()? {
+                Frame::Chunk(bytes) if bytes.len() == piece.len() => piece.copy_from_slice(bytes),
+                _ => return out_of_turn(),
+            }
+        }
+        Ok(array)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proofyard_groth16::Fr;
+
+    use super::*;
+
+    /// Reads from a script, and keeps what is written.
+    struct Scripted<'a>(&'a [u8], Vec<u8>);
+
+    impl Read for Scripted<'_> {
+        fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
+            self.0.read(out)
+        }
+    }
+
+    impl Write for Scripted<'_> {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.1.write(bytes)
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    fn receive(bytes: &[u8]) -> Result<Assignment> {
+        let mut connection = Connection::greet(Scripted(bytes, Vec::new()))?;
+        let offer = connection.read_offer()?;
+        connection.read_assignment(offer)
+    }
+
+    #[test]
+    fn a_transfer_arrives_whole_or_not_at_all() {
+        let mut assignment = Assignment::default();
+        [1, 0, 7, 8, 1, 9].into_iter().for_each(|value| assignment.push(Fr::from(value)));
+        let yes = [4, 0, 0, 0, 0x97, 0x17, 0x4d, 0x8b, 2, 0, 0, 0];
+        let replies = [&b"PYWIRE\x01\x00"[..], &yes, &yes].concat();
+        let mut sender = Connection::greet(Scripted(&replies, Vec::new())).unwrap();
+        sender.send([3; 16], &assignment).unwrap();
+        let sent = sender.stream.1;
+        assert_eq!(receive(&sent).unwrap(), assignment);
+
+        for at in 0..sent.len() {
+            let mut flipped = sent.clone();
+            flipped[at] ^= 0x10;
+            assert!(receive(&flipped).is_err() && receive(&sent[..at]).is_err(), "damage at byte {at} went unseen");
+        }
+    }
+
+    #[test]
+    fn another_version_is_named() {
+        assert!(receive(b"PYWIRE\x02\x00").unwrap_err().to_string().contains("wire version 2"));
+    }
+}

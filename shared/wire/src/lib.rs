@@ -1,0 +1,12 @@
+//! Carries assignments from synth nodes to GPU nodes.
+//!
+//! A GPU node [`Exchange::expect`]s an assignment under a random secret. Within one process it is then handed over as it
+//! is; from another, the synth node dials the GPU node and streams it.
+
+mod exchange;
+mod frames;
+
+pub use exchange::{Exchange, Expected};
+pub use frames::{Error, Result};
+
+pub type Secret = [u8; 16];

@@ -1,0 +1,114 @@
+//! What the services need to know about the proofs they make: one trait for each role.
+
+use std::sync::Arc;
+
+use proofyard_groth16::{Assignment, Circuit, ParamFile, ProofBytes};
+use serde::{Deserialize, Serialize};
+
+pub type Result<T> = std::result::Result<T, Refusal>;
+
+/// Why something cannot be done, for the person who can fix it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{detail}")]
+pub struct Refusal {
+    pub code: Code,
+    pub detail: String,
+}
+
+/// Users search for these, so their names never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    InvalidJson,
+    MissingField,
+    InvalidField,
+    UnsupportedProof,
+    WrongProver,
+    InvalidVanillaProof,
+    MissingParameters,
+    BadParameters,
+    Internal,
+}
+
+impl Code {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::InvalidJson => "invalid_json",
+            Self::MissingField => "missing_field",
+            Self::InvalidField => "invalid_field",
+            Self::UnsupportedProof => "unsupported_proof",
+            Self::WrongProver => "wrong_miner_or_sector",
+            Self::InvalidVanillaProof => "invalid_vanilla_proof",
+            Self::MissingParameters => "missing_parameters",
+            Self::BadParameters => "bad_parameters",
+            Self::Internal => "internal",
+        }
+    }
+
+    pub fn because(self, detail: impl Into<String>) -> Refusal {
+        Refusal { code: self, detail: detail.into() }
+    }
+}
+
+/// Runs code that may panic on input that nobody foresaw, so that the thread lives on.
+pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Code::Internal.because(format!("internal error: {}", text.unwrap_or("a panic with no message"))))
+    })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    Low,
+    Normal,
+    High,
+    Critical,
+}
+
+impl Priority {
+    pub const ALL: [Self; 4] = [Self::Low, Self::Normal, Self::High, Self::Critical];
+}
+
+/// A job that has been checked and cut into partitions.
+#[derive(Debug)]
+pub struct Sharded {
+    pub kind: &'static str,
+    pub circuit: String,
+    pub miner_id: Option<u64>,
+    pub sector_number: Option<u64>,
+    pub priority: Priority,
+    pub label: Option<String>,
+    /// At least the packed size of a partition's assignment.
+    pub assignment_bytes: u64,
+    pub partitions: Vec<Shard>,
+}
+
+#[derive(Debug)]
+pub struct Shard {
+    /// For [`Synthesizer::synthesize`].
+    pub input: Vec<u8>,
+    /// For [`Judge::verify`]: the public inputs, derived from the job and not from any worker's result.
+    pub statement: Vec<u8>,
+}
+
+/// The coordinator's view.
+pub trait Judge: Send + Sync {
+    /// Refuses any request whose partitions could not be proved and verified.
+    fn admit(&self, request: &[u8]) -> Result<Sharded>;
+
+    fn verify(&self, circuit: &str, statement: &[u8], proof: &ProofBytes) -> Result<bool>;
+}
+
+/// A synth node's view.
+pub trait Synthesizer: Send + Sync {
+    fn synthesize(&self, input: &[u8]) -> Result<Assignment>;
+}
+
+/// A GPU node's view.
+pub trait Library: Send + Sync {
+    /// The circuits whose parameter files are there now.
+    fn circuits(&self) -> Vec<String>;
+
+    fn open(&self, circuit: &str) -> Result<(Arc<Circuit>, ParamFile)>;
+}

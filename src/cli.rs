@@ -1,0 +1,85 @@
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::commands::{bench, demo, jobs, params, sample, servers, verify};
+
+/// A Groth16 proving cluster for Filecoin.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Prove and verify a small WindowPoSt on a throwaway cluster
+    Demo(demo::Demo),
+    /// Run a coordinator, a synth node and a GPU node in one process
+    Up(servers::Up),
+    /// Accept jobs over HTTP, and verify and assemble their proofs
+    Coordinator(servers::Coordinator),
+    /// Turn partitions into assignments, and ship them to GPU nodes
+    SynthNode(servers::SynthNode),
+    /// Prove assignments on this host's devices
+    GpuNode(servers::GpuNode),
+    /// Send a job, or the output of commit phase 1
+    Submit(jobs::Submit),
+    /// Show a job, or fetch its proof
+    Status(jobs::Status),
+    /// Stop a job
+    Cancel(jobs::Target),
+    /// Run a failed or cancelled job again, keeping its finished partitions
+    Retry(jobs::Target),
+    /// Work with parameter files
+    #[command(subcommand)]
+    Params(params::Params),
+    /// Write a valid job, without sealing a sector
+    Sample(sample::Sample),
+    /// Check a proof with the stock Filecoin verifier
+    Verify(verify::Verify),
+    /// Measure proofs end to end, over HTTP
+    Bench(bench::Bench),
+}
+
+impl Command {
+    pub fn is_server(&self) -> bool {
+        matches!(self, Self::Up(_) | Self::Coordinator(_) | Self::SynthNode(_) | Self::GpuNode(_))
+    }
+
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Demo(command) => command.run(),
+            Self::Up(command) => command.run(),
+            Self::Coordinator(command) => command.run(),
+            Self::SynthNode(command) => command.run(),
+            Self::GpuNode(command) => command.run(),
+            Self::Submit(command) => command.run(),
+            Self::Status(command) => command.run(),
+            Self::Cancel(job) => job.post("cancel"),
+            Self::Retry(job) => job.post("retry"),
+            Self::Params(command) => command.run(),
+            Self::Sample(command) => command.run(),
+            Self::Verify(command) => command.run(),
+            Self::Bench(command) => command.run(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_server_flag_also_reads_the_environment() {
+        Cli::command().debug_assert();
+        for server in ["up", "coordinator", "synth-node", "gpu-node"] {
+            for flag in Cli::command().find_subcommand(server).unwrap().get_arguments() {
+                let expected = format!("PROOFYARD_{}", flag.get_long().unwrap().to_uppercase().replace('-', "_"));
+                assert_eq!(flag.get_env(), Some(expected.as_ref()));
+            }
+        }
+    }
+}

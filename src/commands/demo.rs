@@ -1,0 +1,61 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use proofyard_filecoin::{CircuitId, Kind, ParamStore, SectorSize, sample};
+
+use super::{jobs, params};
+use crate::client::require_done;
+use crate::cluster::Cluster;
+use crate::flags::{BackendFlag, DeviceFlags, StateFlags, defaults};
+use crate::stock_verifier::StockVerifier;
+use crate::terminal::{job_progress, print};
+
+const CIRCUIT: CircuitId = CircuitId { kind: Kind::WindowPost, size: SectorSize::KiB2 };
+const SECTORS: usize = 7;
+const NEXT_STEPS: &str = "
+To run a cluster of your own:
+  proofyard params generate wpost-2k --params params
+  proofyard up --params params --insecure-params
+and in another terminal:
+  proofyard sample wpost-2k --sectors 5 --output job.json
+  proofyard submit job.json --output proof.bin";
+
+#[derive(Args)]
+pub struct Demo {
+    #[command(flatten)]
+    backend: BackendFlag,
+}
+
+impl Demo {
+    pub fn run(self) -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let store = Arc::new(ParamStore::new(folder.path().into(), None, true));
+        let verifier = StockVerifier::new(store.clone());
+        print(format!(
+            "Generating throwaway parameters for {CIRCUIT}, Filecoin's WindowPoSt circuit for 2 KiB sectors"
+        ));
+        params::generate(CIRCUIT, folder.path(), &*self.backend.backend()?)?;
+
+        let mut devices: DeviceFlags = defaults();
+        devices.backend = self.backend;
+        let queue = defaults::<StateFlags>().embedded_queue(folder.path())?;
+        Cluster::for_session(queue, store, defaults(), devices, move |client| {
+            print(format!(
+                "Posting a job of {SECTORS} sectors to a coordinator, a synth node and a GPU node in this process\n"
+            ));
+            let request = sample(CIRCUIT, rand::random(), Some(SECTORS))?;
+            let job = client.follow(client.submit(&request)?.id, job_progress())?;
+            require_done(&job)?;
+            print(jobs::describe(&job));
+            let proof = client.proof(job.id)?;
+            verifier.check(&request, &proof)?;
+            let (partitions, bytes) = (job.partitions.len(), proof.len());
+            print(format!(
+                "\nVerified: the stock Filecoin verifier accepts the proof ({partitions} partitions, {bytes} bytes)."
+            ));
+            print(NEXT_STEPS);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,168 @@
+//! The client verbs.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use proofyard_coordinator::view::JobView;
+use uuid::Uuid;
+
+use crate::client::{Client, require_done};
+use crate::terminal::{job_progress, print};
+
+#[derive(Args)]
+struct Connection {
+    /// The coordinator
+    #[arg(long, env = "PROOFYARD_URL", default_value = "http://127.0.0.1:8080")]
+    url: String,
+    /// The coordinator's token
+    #[arg(long, env = "PROOFYARD_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Print the job as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Connection {
+    fn client(&self) -> Result<Client> {
+        Client::new(&self.url, self.token.as_deref())
+    }
+
+    fn show(&self, job: &JobView) -> Result<()> {
+        print(if self.json { serde_json::to_string_pretty(job)? } else { describe(job) });
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+struct Outcome {
+    /// Wait until the job ends, and fail unless it is done
+    #[arg(long)]
+    wait: bool,
+    /// Wait, and write the raw proof here
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Outcome {
+    fn deliver(&self, connection: &Connection, job: JobView) -> Result<()> {
+        if !self.wait && self.output.is_none() {
+            return connection.show(&job);
+        }
+        let (client, id) = (connection.client()?, job.id);
+        if !job.has_ended() {
+            eprintln!("waiting for job {id}");
+        }
+        let job = client.follow(id, job_progress())?;
+        connection.show(&job)?;
+        require_done(&job)?;
+        let Some(path) = &self.output else { return Ok(()) };
+        std::fs::write(path, client.proof(id)?).with_context(|| {
+            format!("cannot write {} (`proofyard status {id} --output FILE` fetches the proof again)", path.display())
+        })
+    }
+}
+
+/// A file that names a job, as `submit` and `verify` take it.
+#[derive(Args)]
+pub struct JobFile {
+    /// A job, a lotus-bench c1.json, a bare commit-1 output or a damocles C2 task
+    file: PathBuf,
+    /// The miner's number or ID address, if the file lacks it
+    #[arg(long, value_name = "N", value_parser = miner_number)]
+    miner: Option<u64>,
+    /// The sector's number, if the file lacks it and it is 2^24 or more
+    #[arg(long, value_name = "N")]
+    sector: Option<u64>,
+}
+
+fn miner_number(text: &str) -> Result<u64, String> {
+    let digits = text.strip_prefix("f0").or(text.strip_prefix("t0")).unwrap_or(text);
+    digits.parse().map_err(|_| "give a number such as 1006, or an address such as f01006".into())
+}
+
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+impl JobFile {
+    pub fn read(&self) -> Result<Vec<u8>> {
+        proofyard_filecoin::job_from_file(&read_file(&self.file)?, self.miner, self.sector)
+            .with_context(|| self.file.display().to_string())
+    }
+}
+
+#[derive(Args)]
+pub struct Submit {
+    #[command(flatten)]
+    job: JobFile,
+    #[command(flatten)]
+    outcome: Outcome,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Submit {
+    pub fn run(self) -> Result<()> {
+        let job = self.job.read()?;
+        let output = self.outcome.output.as_ref().and_then(|path| path.canonicalize().ok());
+        ensure!(
+            output.is_none() || output != self.job.file.canonicalize().ok(),
+            "--output would overwrite the job's own file"
+        );
+        self.outcome.deliver(&self.connection, self.connection.client()?.submit(&job)?)
+    }
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// The job's id
+    id: Uuid,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Target {
+    pub fn post(self, action: &str) -> Result<()> {
+        self.connection.show(&self.connection.client()?.act_on(self.id, action)?)
+    }
+}
+
+#[derive(Args)]
+pub struct Status {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    outcome: Outcome,
+}
+
+impl Status {
+    pub fn run(self) -> Result<()> {
+        let Target { id, connection } = self.target;
+        self.outcome.deliver(&connection, connection.client()?.job(id, 0)?)
+    }
+}
+
+pub fn describe(job: &JobView) -> String {
+    let mut lines = vec![format!("job {}  {}  {}", job.id, job.circuit, format!("{:?}", job.state).to_lowercase())];
+    lines.extend(job.label.iter().map(|label| format!("label: {label:?}")));
+    lines.extend(job.waiting_for.iter().map(|what| format!("waiting for {what}")));
+    lines.extend(job.error.iter().map(|fault| format!("error: {} [{}]", fault.detail, fault.code)));
+    lines.push("partition  state         attempts  device  synthesis  lock wait  lock hold    kernels".into());
+    for (index, partition) in job.partitions.iter().enumerate() {
+        let seconds =
+            |timing| partition.timings.get(timing).map_or("-".into(), |millis| format!("{:.3} s", millis / 1e3));
+        let times = ["synthesis_ms", "lock_wait_ms", "lock_hold_ms", "kernel_ms"]
+            .map(|timing| format!("{:>11}", seconds(timing)));
+        let device = partition.device.map_or("-".into(), |device| device.to_string());
+        lines.push(format!(
+            "{index:>9}  {:<12}  {:>8}  {device:>6}{}",
+            partition.state,
+            partition.attempts,
+            times.concat()
+        ));
+        lines
+            .extend(partition.last_error.iter().map(|fault| format!("           an attempt failed: {}", fault.detail)));
+    }
+    lines.join("\n")
+}

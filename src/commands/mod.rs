@@ -1,0 +1,7 @@
+pub mod bench;
+pub mod demo;
+pub mod jobs;
+pub mod params;
+pub mod sample;
+pub mod servers;
+pub mod verify;

@@ -1,0 +1,31 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use proofyard_filecoin::CircuitId;
+
+#[derive(Args)]
+pub struct Sample {
+    /// Such as porep-32g or wpost-2k
+    circuit: CircuitId,
+    /// The same seed gives the same job
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Sectors in a WindowPoSt [default: one full partition]
+    #[arg(long, value_name = "N")]
+    sectors: Option<usize>,
+    /// Where to write the job [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Sample {
+    pub fn run(self) -> Result<()> {
+        let job = proofyard_filecoin::sample(self.circuit, self.seed, self.sectors)?;
+        match self.output {
+            Some(path) => std::fs::write(&path, job).with_context(|| format!("cannot write {}", path.display())),
+            None => Ok(std::io::stdout().write_all(&job)?),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Logs and progress bars, which share standard error. Bars show only on a terminal.
+
+use std::io::{IsTerminal, Write};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use proofyard_coordinator::view::JobView;
+use tracing_subscriber::EnvFilter;
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+struct AboveBars;
+
+impl Write for AboveBars {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        BARS.suspend(|| std::io::stderr().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        std::io::stderr().flush()
+    }
+}
+
+pub fn start_logging(server: bool) {
+    let filter = EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| if server { "warn,proofyard=info" } else { "warn" }.into());
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    logs.with_ansi(std::io::stderr().is_terminal()).with_writer(|| AboveBars).init();
+}
+
+/// Unlike `println!`, it does not panic when the reader of a pipe has gone.
+pub fn print(line: impl std::fmt::Display) {
+    let _ = BARS.suspend(|| writeln!(std::io::stdout(), "{line}"));
+}
+
+fn bar(title: String, length: u64, counts: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{{prefix}} [{{bar:30}}] {counts} {{elapsed}} {{wide_msg}}"))
+        .expect("a valid template");
+    let bar = BARS.add(
+        ProgressBar::new(length)
+            .with_style(style.progress_chars("=> "))
+            .with_prefix(title)
+            .with_finish(ProgressFinish::AndClear),
+    );
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
+}
+
+pub fn count_bar(title: &str, length: usize) -> ProgressBar {
+    bar(title.into(), length as u64, "{pos}/{len}")
+}
+
+pub fn byte_bar(title: String, length: u64) -> ProgressBar {
+    bar(title, length, "{bytes}/{total_bytes}")
+}
+
+pub fn load_progress(circuit: &str, bytes: u64) -> Box<dyn Fn(u64) + Sync> {
+    let bar = byte_bar(format!("loading {circuit}"), bytes);
+    Box::new(move |bytes| bar.inc(bytes))
+}
+
+/// Follows a job's partitions. Without a terminal it says what the job waits for, once that has lasted.
+pub fn job_progress() -> impl Fn(&JobView) {
+    let bar = count_bar("proving", 1);
+    move |job| {
+        bar.set_length(job.partitions.len() as u64);
+        bar.set_position(job.partitions.iter().filter(|partition| partition.state == "done").count() as u64);
+        let message = job.waiting_for.as_ref().map(|what| format!("waiting for {what}")).unwrap_or_default();
+        if bar.is_hidden() && !message.is_empty() && message != bar.message() {
+            eprintln!("{message}");
+        }
+        bar.set_message(message);
+    }
+}

@@ -1,0 +1,64 @@
+use std::sync::Arc;
+
+use actix::{Actor, Addr, Handler, Message, SyncContext};
+use proofyard_groth16::Assignment;
+use proofyard_queue::{Claim, Event, Fault, Member, Result};
+use proofyard_workload::{Code, Synthesizer, catching_panics};
+
+use crate::outbox::Outbox;
+use crate::shipper::{Ship, Shipper};
+
+/// Claims one partition at a time, and passes its assignment to a shipper.
+#[derive(Clone)]
+pub struct SynthWorker {
+    pub member: Arc<Member>,
+    pub synthesizer: Arc<dyn Synthesizer>,
+    pub outbox: Arc<Outbox>,
+    pub shippers: Addr<Shipper>,
+}
+
+#[derive(Message)]
+#[rtype(result = "()")]
+struct NextPartition(Addr<SynthWorker>);
+
+impl Actor for SynthWorker {
+    type Context = SyncContext<Self>;
+
+    fn started(&mut self, context: &mut Self::Context) {
+        context.address().do_send(NextPartition(context.address()));
+    }
+}
+
+impl Handler<NextPartition> for SynthWorker {
+    type Result = ();
+
+    fn handle(&mut self, next: NextPartition, _: &mut Self::Context) {
+        let Some((claim, place)) = self.member.wait_for(|| self.outbox.admit(|| self.claim())) else { return };
+        if let Some(assignment) = self.synthesize(&claim).filter(|_| claim.report(Event::Synthesized)) {
+            // The outbox has no more places than there are shippers, so this mailbox stays empty.
+            self.shippers.do_send(Ship { claim, assignment, place });
+        }
+        next.0.clone().do_send(next);
+    }
+}
+
+impl SynthWorker {
+    /// An assignment that no GPU node can take would sit in the outbox and block it.
+    fn claim(&self) -> Result<Option<Claim>> {
+        let nodes = self.member.queue().nodes()?;
+        self.member.claim_synthesis(|spec| nodes.iter().any(|node| node.proves(&spec.circuit)))
+    }
+
+    fn synthesize(&self, claim: &Claim) -> Option<Assignment> {
+        let Some(input) = self.member.wait_for(|| self.member.queue().input(claim.job, claim.partition).map(Some))?
+        else {
+            claim.abort(Fault::new("input_lost", "the partition's input is gone from the store; submit the job again"));
+            return None;
+        };
+        let report = |refusal: proofyard_workload::Refusal| match Fault::new(refusal.code.name(), &refusal) {
+            fault if refusal.code == Code::Internal => claim.fail(fault),
+            fault => claim.abort(fault),
+        };
+        catching_panics(|| self.synthesizer.synthesize(&input)).map_err(report).ok()
+    }
+}
