@@ -30,7 +30,7 @@ impl Default for Tuning {
             bucket_cost: 40,
             span: 128,
             batch_digits: 1 << 26,
-            scatter_keys: 1 << 19,
+            scatter_keys: 1 << 18,
             segment_bytes: [192 << 20, 1536 << 20],
             bounce_bytes: 128 << 20,
         }

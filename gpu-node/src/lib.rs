@@ -13,7 +13,7 @@ mod worker;
 
 use std::sync::Arc;
 
-use actix::{Actor, Arbiter, SyncArbiter};
+use actix::{Actor, Arbiter};
 use catalog::Catalog;
 use gpu_mutex::GpuMutex;
 use proofyard_groth16::{Backend, DeviceOptions};
@@ -73,7 +73,7 @@ pub fn start(
     let (member, config) = (Member::join(queue, Role::Gpu, status)?, Arc::new(config));
     for shelf in shelves {
         let worker = GpuWorker { member: member.clone(), config: config.clone(), catalog: catalog.clone(), shelf };
-        SyncArbiter::start(config.workers_per_device, move || worker.clone());
+        worker.start_pool(config.workers_per_device);
     }
     Ok(member)
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use actix::{Actor, Addr, Handler, Message, SyncContext};
+use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
 use proofyard_groth16::{Assignment, Blinding, Error};
 use proofyard_queue::{Claim, Event, Fault, Member, Ticket};
 use proofyard_wire::Expected;
@@ -44,16 +44,13 @@ impl From<Error> for Setback {
     }
 }
 
+/// It carries the pool's address, since a pool stops when the last one is dropped.
 #[derive(Message)]
 #[rtype(result = "()")]
 struct NextPartition(Addr<GpuWorker>);
 
 impl Actor for GpuWorker {
     type Context = SyncContext<Self>;
-
-    fn started(&mut self, context: &mut Self::Context) {
-        context.address().do_send(NextPartition(context.address()));
-    }
 }
 
 impl Handler<NextPartition> for GpuWorker {
@@ -88,6 +85,11 @@ fn fetch(claim: &Claim, expected: Expected) -> Result<Assignment, Setback> {
 }
 
 impl GpuWorker {
+    pub fn start_pool(self, workers: usize) {
+        let pool = SyncArbiter::start(workers, move || self.clone());
+        (0..workers).for_each(|_| pool.do_send(NextPartition(pool.clone())));
+    }
+
     fn claim(&self, expected: &Expected) -> proofyard_queue::Result<Option<Claim>> {
         let (circuits, ticket) =
             (self.catalog.circuits(), Ticket { address: self.config.address.clone(), secret: expected.secret });

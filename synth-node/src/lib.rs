@@ -36,7 +36,6 @@ pub fn start(
     let outbox = Outbox::new(queue, places, config.outbox_bytes);
     let shipper = Shipper { member: member.clone(), exchange };
     let shippers = SyncArbiter::start(places, move || shipper.clone());
-    let worker = SynthWorker { member: member.clone(), synthesizer, outbox, shippers };
-    SyncArbiter::start(config.workers, move || worker.clone());
+    SynthWorker { member: member.clone(), synthesizer, outbox, shippers }.start_pool(config.workers);
     Ok(member)
 }

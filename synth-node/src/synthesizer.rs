@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use actix::{Actor, Addr, Handler, Message, SyncContext};
+use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
 use proofyard_groth16::Assignment;
 use proofyard_queue::{Claim, Event, Fault, Member, Result};
 use proofyard_workload::{Code, Synthesizer, catching_panics};
@@ -17,16 +17,13 @@ pub struct SynthWorker {
     pub shippers: Addr<Shipper>,
 }
 
+/// It carries the pool's address, since a pool stops when the last one is dropped.
 #[derive(Message)]
 #[rtype(result = "()")]
 struct NextPartition(Addr<SynthWorker>);
 
 impl Actor for SynthWorker {
     type Context = SyncContext<Self>;
-
-    fn started(&mut self, context: &mut Self::Context) {
-        context.address().do_send(NextPartition(context.address()));
-    }
 }
 
 impl Handler<NextPartition> for SynthWorker {
@@ -43,6 +40,11 @@ impl Handler<NextPartition> for SynthWorker {
 }
 
 impl SynthWorker {
+    pub fn start_pool(self, workers: usize) {
+        let pool = SyncArbiter::start(workers, move || self.clone());
+        (0..workers).for_each(|_| pool.do_send(NextPartition(pool.clone())));
+    }
+
     /// An assignment that no GPU node can take would sit in the outbox and block it.
     fn claim(&self) -> Result<Option<Claim>> {
         let nodes = self.member.queue().nodes()?;

@@ -1,0 +1,76 @@
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+use tempfile::tempdir;
+
+use crate::support::{Server, fails_saying, params, proofyard, sample, stock, succeeds, text, window_post};
+
+#[test]
+fn each_bad_job_is_told_its_fault_and_the_cluster_carries_on() {
+    let data = tempdir().unwrap();
+    let (up, post, porep) = (Server::up(params(), data.path(), &[]), window_post(1, 2), sample("porep-8m", 1, None));
+    let refusal = |job: &Value, field: &str, value: Value| {
+        let mut job = job.clone();
+        job[field] = value;
+        up.post("/v1/jobs", job)
+    };
+    let mut corrupt = stock::bytes(&post["vanilla_proofs"][1]);
+    let sector = u64::from_le_bytes(*corrupt.first_chunk().unwrap());
+    corrupt[200] ^= 1;
+
+    up.post("/v1/jobs", "{\"kind\": ").assert_problem(400, "invalid_json", "line 1");
+    refusal(&post, "randomness", Value::Null).assert_problem(400, "missing_field", "randomness");
+    refusal(&post, "randomness", json!("AAAA")).assert_problem(400, "invalid_field", "randomness has 3 bytes");
+    refusal(&porep, "miner_id", json!(5)).assert_problem(422, "wrong_miner_or_sector", "miner 5");
+    refusal(&post, "vanilla_proofs", json!([STANDARD.encode(corrupt)])).assert_problem(
+        422,
+        "invalid_vanilla_proof",
+        &format!("sector {sector}"),
+    );
+    refusal(&post, "kind", json!("winning_post")).assert_problem(422, "unsupported_proof", "winning_post");
+    up.post("/v1/jobs", &porep).assert_problem(422, "missing_parameters", "lotus fetch-params 8MiB");
+    up.get("/v1/jobs/7").assert_problem(404, "no_such_job", "UUID");
+    up.get(&format!("/v1/jobs/{}", uuid::Uuid::nil())).assert_problem(404, "no_such_job", "0000");
+    up.get(&format!("/v1/jobs/{}?wait=NaN", uuid::Uuid::nil())).assert_problem(400, "invalid_field", "wait");
+    up.get("/v2").assert_problem(404, "no_such_route", "/v2");
+    up.post("/v1/nodes", "").assert_problem(405, "no_such_route", "POST");
+    up.call("POST", "/v1/jobs", &[("Origin", "http://example.com")], "{}").assert_problem(
+        403,
+        "cross_origin",
+        "other sites",
+    );
+
+    up.prove(&post);
+}
+
+#[test]
+fn an_oversized_job_is_refused_before_it_is_sent() {
+    use std::io::{Read, Write};
+    let data = tempdir().unwrap();
+    let up = Server::up(params(), data.path(), &[]);
+    let mut connection = std::net::TcpStream::connect(up.url.trim_start_matches("http://")).unwrap();
+    connection.write_all(b"POST /v1/jobs HTTP/1.1\r\nHost: test\r\nContent-Length: 2000000000\r\n\r\n").unwrap();
+    let mut status_line = [0; 12];
+    connection.read_exact(&mut status_line).unwrap();
+    assert_eq!(&status_line, b"HTTP/1.1 413");
+}
+
+#[test]
+fn a_token_guards_all_but_the_probes() {
+    let data = tempdir().unwrap();
+    let up = Server::up(params(), data.path(), &["--token", "sesame\n"]);
+    for (method, path) in
+        [("POST", "/v1/jobs"), ("GET", "/v1/nodes"), ("GET", "/v1/jobs/x/proof"), ("POST", "/v1/jobs/x/cancel")]
+    {
+        for credential in ["", "Bearer ", "Bearer sesam", "Basic sesame"] {
+            up.call(method, path, &[("Authorization", credential)], "").assert_problem(401, "unauthorized", "--token");
+        }
+    }
+    assert_eq!(up.get("/readyz").status, 200);
+
+    let file = data.path().join("job.json");
+    std::fs::write(&file, window_post(1, 1).to_string()).unwrap();
+    let submit = || proofyard(&["submit", text(&file), "--url", &up.url]);
+    fails_saying(&mut submit(), "unauthorized");
+    succeeds(submit().args(["--token", "sesame"]));
+}

@@ -1,0 +1,59 @@
+use serde_json::Value;
+
+use crate::support::{Server, fails_saying, params, proofyard, stock, succeeds, text};
+
+#[test]
+fn the_demo_proves_several_partitions() {
+    assert!(
+        succeeds(&mut proofyard(&["demo"])).contains("the stock Filecoin verifier accepts the proof (4 partitions")
+    );
+}
+
+#[test]
+fn a_sample_is_submitted_shown_and_verified() {
+    let folder = tempfile::tempdir().unwrap();
+    let up = Server::up(params(), folder.path(), &[]);
+    let command = |line: &str| {
+        let mut command = proofyard(&line.split(' ').collect::<Vec<_>>());
+        command.current_dir(&folder).env("PROOFYARD_URL", &up.url).env("PROOFYARD_PARAMS", params());
+        command
+    };
+    let read = |name: &str| std::fs::read(folder.path().join(name)).unwrap();
+
+    succeeds(&mut command("sample wpost-2k --seed 8 --output job.json"));
+    assert_eq!(succeeds(&mut command("sample wpost-2k --seed 8")).as_bytes(), read("job.json"));
+    fails_saying(&mut command("submit job.json --output ./job.json"), "overwrite");
+    fails_saying(&mut command("submit absent.json"), "absent.json");
+    let job: Value =
+        serde_json::from_str(&succeeds(&mut command("submit job.json --wait --json --output proof"))).unwrap();
+    assert!(stock::verify(&serde_json::from_slice(&read("job.json")).unwrap(), &read("proof")));
+
+    let id = job["id"].as_str().unwrap();
+    assert!(succeeds(&mut command(&format!("status {id} --output again"))).contains("wpost-2k  done"));
+    assert_eq!(read("again"), read("proof"));
+    succeeds(&mut command("verify job.json proof --insecure-params"));
+    succeeds(&mut command("sample wpost-2k --seed 9 --output other.json"));
+    fails_saying(&mut command("verify other.json proof --insecure-params"), "rejects");
+}
+
+#[test]
+fn bench_reports_every_figure() {
+    let output = succeeds(&mut proofyard(&[
+        "bench",
+        "wpost-2k",
+        "--jobs",
+        "2",
+        "--json",
+        "--insecure-params",
+        "--params",
+        text(params()),
+    ]));
+    let report: Value = serde_json::from_str(&output).unwrap();
+    assert_eq!((&report["jobs"], &report["repeated_attempts"]), (&2.into(), &0.into()));
+    assert!((0.0..=1.0).contains(&report["gpu_busy_share"].as_f64().unwrap()));
+    for figure in
+        ["/seconds_per_proof", "/seconds_alone", "/peak_host_bytes", "/stages/synthesis_ms", "/kernel_phases/ntt_ms"]
+    {
+        assert!(report.pointer(figure).unwrap().as_f64().unwrap() > 0.0, "{figure}");
+    }
+}
