@@ -1,14 +1,28 @@
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{bench, demo, jobs, params, sample, servers, verify};
 
 /// A Groth16 proving cluster for Filecoin.
 #[derive(Parser)]
 #[command(version)]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
+}
+
+/// Exits after help, or a message about the arguments.
+pub fn parse() -> Command {
+    let matches = ignoring_empty_variables(Cli::command()).get_matches();
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command
+}
+
+/// Compose files and unit files set a variable to nothing to mean that it is not set.
+fn ignoring_empty_variables(command: clap::Command) -> clap::Command {
+    let is_empty = |flag: &clap::Arg| flag.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    command
+        .mut_args(|flag| if is_empty(&flag) { flag.env(None) } else { flag })
+        .mut_subcommands(ignoring_empty_variables)
 }
 
 #[derive(Subcommand)]
@@ -68,8 +82,6 @@ impl Command {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

@@ -10,10 +10,8 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    let command = cli::Cli::parse().command;
+    let command = cli::parse();
     terminal::start_logging(command.is_server());
     match command.run() {
         Ok(()) => ExitCode::SUCCESS,

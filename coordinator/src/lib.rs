@@ -32,5 +32,5 @@ pub struct Config {
 /// Call it inside an actix system, and poll the server that it returns.
 pub fn start(config: Config, listener: TcpListener, queue: Queue, judge: Arc<dyn Judge>) -> std::io::Result<Server> {
     let coordinator = actor::Coordinator { config: config.clone(), queue: queue.clone(), judge }.start();
-    http::serve(listener, coordinator, queue, config.token)
+    http::serve(listener, coordinator, queue, config)
 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use proofyard_queue::{DeviceInfo, Ending, Fault, Job, Node, Partition, Role, Stage};
+use proofyard_queue::{DeviceInfo, Ending, Fault, Job, Micros, Node, Partition, Role, Stage};
 use proofyard_workload::Priority;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
+
+/// Verifying takes milliseconds.
+const VERIFICATION_OVERDUE: Micros = 5_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -61,7 +64,7 @@ pub struct NodeView {
 }
 
 impl JobView {
-    pub(crate) fn new(job: Job, nodes: &[Node]) -> Self {
+    pub(crate) fn new(job: Job, nodes: &[Node], now: Micros) -> Self {
         let started = job.partitions.iter().any(|partition| partition.stage != Stage::Queued);
         let (state, error) = match job.ending.clone() {
             None => (if started { State::Running } else { State::Queued }, None),
@@ -73,7 +76,7 @@ impl JobView {
             id: job.id,
             state,
             error,
-            waiting_for: waiting_for(&job, nodes),
+            waiting_for: waiting_for(&job, nodes, now),
             created_at_ms: job.created_at / 1000,
             ended_at_ms: job.ending.map(|(_, at)| at / 1000),
             kind: job.spec.kind,
@@ -91,8 +94,12 @@ impl JobView {
     }
 }
 
-/// Only while nothing is being done for the job.
-fn waiting_for(job: &Job, nodes: &[Node]) -> Option<String> {
+/// Only while the job is stuck, or nothing is being done for it.
+fn waiting_for(job: &Job, nodes: &[Node], now: Micros) -> Option<String> {
+    let overdue = |p: &Partition| matches!(p.stage, Stage::Proved { .. }) && now > p.stage_since + VERIFICATION_OVERDUE;
+    if job.partitions.iter().any(overdue) {
+        return Some(format!("a coordinator with the .vk file of {}; see the coordinator's log", job.spec.circuit));
+    }
     let stages = || job.partitions.iter().map(|partition| &partition.stage);
     if job.ending.is_some()
         || !stages().all(|stage| matches!(stage, Stage::Queued | Stage::Ready { .. } | Stage::Done { .. }))

@@ -1,7 +1,7 @@
 // Adds sorted points into their buckets, and buckets into one weighted sum for each window.
 //
-// An entry is a point's number above a sign bit. `ends[key]` is where that bucket's entries end. Empty buckets are never
-// written or read, so nothing needs clearing.
+// An entry is a point's number above a sign bit. `ends[key]` is where that bucket's entries end. Empty buckets are
+// never written or read, so nothing needs clearing.
 #pragma once
 
 #include "curve.hpp"
@@ -12,7 +12,10 @@ INLINE u32 key_at(const u32* ends, u32 keys, u32 entry) {
     u32 low = 0, high = keys - 1;
     while (low < high) {
         u32 middle = (low + high) / 2;
-        if (ends[middle] > entry) high = middle; else low = middle + 1;
+        if (ends[middle] > entry)
+            high = middle;
+        else
+            low = middle + 1;
     }
     return low;
 }
@@ -57,11 +60,10 @@ INLINE void merge_heads(u32 thread, const u32* ends, u32 keys, u32 span, Point<F
 }
 
 // Consecutive buckets: the sum of each times its place among them (from 1), and their plain sum.
-template <class F> struct Node {
-    Point<F> weighted, plain;
-};
+template <class F> struct Node { Point<F> weighted, plain; };
 
-template <class F> INLINE void reduce_buckets(u32 thread, const Point<F>* buckets, const u32* ends, u32 fan, Node<F>* out) {
+template <class F>
+INLINE void reduce_buckets(u32 thread, const Point<F>* buckets, const u32* ends, u32 fan, Node<F>* out) {
     Node<F> node = {Point<F>::identity(), Point<F>::identity()};
     for (u32 key = (thread + 1) * fan; key-- > thread * fan;) {
         if (start_of(ends, key) < ends[key]) add(node.plain, buckets[key]);

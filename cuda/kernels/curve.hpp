@@ -4,9 +4,7 @@
 #include "field.hpp"
 
 // Never the identity: the loader refuses it.
-template <class F> struct Affine {
-    F x, y;
-};
+template <class F> struct Affine { F x, y; };
 
 // The point (x/zz, y/zzz) with zz³ = zzz², or the identity when zz is zero, as in cleared memory.
 template <class F> struct Point {

@@ -61,7 +61,9 @@ INLINE Fr evaluate_row(const Circuit& circuit, const IndexWord* index, const Fr*
         for (u32 at = circuit.starts[matrix][stored_row]; at < end; at++) {
             Term term = terms[at];
             bool block_input = term.variable >= circuit.head_inputs && term.variable < circuit.inputs;
-            u32 stride = term.variable >= circuit.first_block_aux ? circuit.block_aux : block_input ? circuit.block_inputs : 0;
+            u32 stride = term.variable >= circuit.first_block_aux ? circuit.block_aux
+                         : block_input                            ? circuit.block_inputs
+                                                                  : 0;
             sum.add(circuit, index, scalars, term.variable + repeat * stride, term.coefficient);
         }
         Fr value = sum.total();

@@ -80,7 +80,8 @@ template <auto function, class Signature = decltype(function)> struct Kernel;
 template <auto function, class... Parameters> struct Kernel<function, void (*)(u32, Parameters...)> {
     static constexpr u64 parameters = sizeof...(Parameters);
 
-    template <size_t... index> static INLINE void spread(u32 thread, const Launch& launch, std::index_sequence<index...>) {
+    template <size_t... index>
+    static INLINE void spread(u32 thread, const Launch& launch, std::index_sequence<index...>) {
         function(thread, Argument<Parameters>::from(launch.values[index])...);
     }
 

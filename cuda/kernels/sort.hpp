@@ -1,7 +1,7 @@
 // A counting sort of an MSM's points by bucket, for a batch of windows.
 //
-// The 256 bits of a scalar are cut into windows of nearly equal width, so that none has few, crowded buckets. Digits are
-// signed: a window borrows from the one above when its top bit is set, which halves the buckets.
+// The 256 bits of a scalar are cut into windows of nearly equal width, so that none has few, crowded buckets. Digits
+// are signed: a window borrows from the one above when its top bit is set, which halves the buckets.
 #pragma once
 
 #include "portable.hpp"

@@ -11,7 +11,7 @@ use proofyard_groth16::{
 
 use crate::Tuning;
 use crate::driver::Platform;
-use crate::gpu::{Buffer, Gpu};
+use crate::gpu::{Buffer, Gpu, Span};
 use crate::layout::{Budget, Densities, Layout};
 use crate::point_maker::CudaPointMaker;
 use crate::prover::CudaProver;
@@ -55,7 +55,7 @@ impl Backend for CudaBackend {
 /// What a device's arena holds.
 pub struct Scratch {
     pub timeline: Timeline,
-    pub memory: Option<Buffer>,
+    memory: Option<Buffer>,
 }
 
 pub struct Card {
@@ -76,15 +76,13 @@ impl Card {
         Ok(Budget { free: free.min(allowed), arena_bytes: self.arena_bytes.load(Relaxed), slots: self.options.slots })
     }
 
-    pub fn grow(&self, scratch: &mut Scratch, bytes: usize) -> Result<()> {
-        if bytes > self.arena_bytes.load(Relaxed) {
-            // Freed first: there may be no room for both.
-            scratch.memory = None;
-            self.arena_bytes.store(0, Relaxed);
-            scratch.memory = Some(self.gpu.buffer(bytes)?);
-            self.arena_bytes.store(bytes, Relaxed);
-        }
-        self.note_memory()
+    /// Returns the arena's first `bytes`.
+    pub fn grow(&self, scratch: &mut Scratch, bytes: usize) -> Result<Span> {
+        // One that is too small is freed first: there may be no room for both.
+        let large_enough = scratch.memory.take().filter(|memory| memory.span().bytes >= bytes);
+        let memory = large_enough.map_or_else(|| self.gpu.buffer(bytes), Ok);
+        self.arena_bytes.store(memory.as_ref().map_or(0, |memory| memory.span().bytes), Relaxed);
+        Ok(scratch.memory.insert(memory?).span().part(0, bytes))
     }
 
     pub fn note_memory(&self) -> Result<()> {

@@ -1,13 +1,14 @@
 //! One circuit on one card: the order of the kernels in a proof.
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use blstrs::{G1Projective, G2Projective};
 use bytemuck::cast_slice;
 use group::Group as _;
 use proofyard_groth16::{
-    Arena, Assignment, Bits, Circuit, Error, Fr, KernelTimes, ParamFile, Progress, Prover, Query, Result, Staged, Sums,
+    Arena, Assignment, Bits, Circuit, Fr, KernelTimes, ParamFile, Progress, Prover, Query, Result, Staged, Sums,
 };
 
 use crate::backend::{Card, Scratch};
@@ -129,7 +130,8 @@ impl CudaProver {
 
 impl Prover for CudaProver {
     fn reserve(&self, arena: &mut Arena) -> Result<()> {
-        self.card.grow(arena.scratch(self.card.ordinal)?, self.arena_bytes)
+        self.card.grow(arena.scratch(self.card.ordinal)?, self.arena_bytes)?;
+        self.card.note_memory()
     }
 
     fn stage(&self, assignment: Assignment) -> Result<Box<dyn Staged + '_>> {
@@ -154,16 +156,14 @@ struct CudaStaged<'a> {
 
 impl Staged for CudaStaged<'_> {
     fn run(&mut self, arena: &mut Arena) -> Result<KernelTimes> {
-        let Scratch { timeline, memory } = arena.scratch(self.prover.card.ordinal)?;
-        let memory = memory
-            .as_ref()
-            .ok_or_else(|| Error::Device("the arena has no memory".into()))?
-            .span()
-            .part(0, self.prover.arena_bytes);
-        let enqueued = self.prover.enqueue(timeline, &self.slot, memory);
-        // Also after an error: nothing may still be running when the arena changes hands.
-        let times = timeline.finish();
-        self.partials = enqueued?;
+        let scratch: &mut Scratch = arena.scratch(self.prover.card.ordinal)?;
+        // This allocates only if another circuit's failed attempt to grow the arena left it empty.
+        let memory = self.prover.card.grow(scratch, self.prover.arena_bytes)?;
+        let enqueued =
+            catch_unwind(AssertUnwindSafe(|| self.prover.enqueue(&mut scratch.timeline, &self.slot, memory)));
+        // Also after an error or a panic: nothing may still be running when the arena and the slot change hands.
+        let times = scratch.timeline.finish();
+        self.partials = enqueued.unwrap_or_else(|panic| resume_unwind(panic))?;
         times
     }
 

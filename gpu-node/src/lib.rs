@@ -5,6 +5,7 @@
 //! worker B        | finish, commit | fetch, upload     | acquire  kernels  release |
 //! ```
 
+mod backoff;
 mod catalog;
 mod gpu_mutex;
 mod shelf;
@@ -71,9 +72,10 @@ pub fn start(
         devices: described.iter().map(|shelf| describe(shelf)).collect(),
     };
     let (member, config) = (Member::join(queue, Role::Gpu, status)?, Arc::new(config));
+    let backoff = Arc::new(backoff::Backoff::default());
     for shelf in shelves {
-        let worker = GpuWorker { member: member.clone(), config: config.clone(), catalog: catalog.clone(), shelf };
-        worker.start_pool(config.workers_per_device);
+        let (member, catalog, backoff) = (member.clone(), catalog.clone(), backoff.clone());
+        GpuWorker { member, config: config.clone(), catalog, backoff, shelf }.start_pool(config.workers_per_device);
     }
     Ok(member)
 }

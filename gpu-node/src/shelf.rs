@@ -61,10 +61,10 @@ impl Shelf {
         let (circuit, params) =
             opened.map_err(|refusal| Setback::Unloadable(Fault::new(refusal.code.name(), refusal)))?;
         let unloadable = |error: Error| {
-            let code = if matches!(error, Error::OutOfMemory { .. } | Error::Device(_)) {
-                "out_of_memory"
-            } else {
-                "bad_parameters"
+            let code = match error {
+                Error::Device(_) => return Setback::from(error),
+                Error::OutOfMemory { .. } | Error::Allocation(_) => "out_of_memory",
+                _ => "bad_parameters",
             };
             Setback::Unloadable(Fault::new(code, format!("{name} cannot be loaded: {error}")))
         };
@@ -73,7 +73,9 @@ impl Shelf {
         }
         let prover =
             self.device.load(circuit, &params, &*(self.progress)(name, params.query_bytes())).map_err(unloadable)?;
-        prover.reserve(GpuMutex::acquire(&self.mutex, u8::MAX).ok_or(Setback::Abandoned)?.arena())?;
+        prover
+            .reserve(GpuMutex::acquire(&self.mutex, u8::MAX).ok_or(Setback::Abandoned)?.arena())
+            .map_err(unloadable)?;
         let entry = Arc::new(Loaded { circuit: name.into(), prover, key: params.key().clone() });
         self.loaded.lock().push(entry.clone());
         tracing::info!(device = self.ordinal, circuit = name, "loaded");

@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
 use proofyard_groth16::{Assignment, Blinding, Error};
 use proofyard_queue::{Claim, Event, Fault, Member, Ticket};
-use proofyard_wire::Expected;
+use proofyard_wire::{Expected, TRANSFER_FAILED};
 use proofyard_workload::catching_panics;
 
 use crate::Config;
+use crate::backoff::Backoff;
 use crate::catalog::Catalog;
 use crate::gpu_mutex::GpuMutex;
 use crate::shelf::Shelf;
@@ -23,6 +24,7 @@ pub struct GpuWorker {
     pub member: Arc<Member>,
     pub config: Arc<Config>,
     pub catalog: Arc<Catalog>,
+    pub backoff: Arc<Backoff>,
     pub shelf: Arc<Shelf>,
 }
 
@@ -57,10 +59,9 @@ impl Handler<NextPartition> for GpuWorker {
     type Result = ();
 
     fn handle(&mut self, next: NextPartition, _: &mut Self::Context) {
-        let expected = self.config.exchange.expect();
-        let Some(claim) = self.member.wait_for(|| self.claim(&expected)) else { return };
+        let Some((claim, expected)) = self.member.wait_for(|| self.claim()) else { return };
         let outcome =
-            catching_panics(|| Ok(fetch(&claim, expected).and_then(|assignment| self.prove(&claim, assignment))));
+            catching_panics(|| Ok(self.fetch(&claim, expected).and_then(|assignment| self.prove(&claim, assignment))));
         match outcome.unwrap_or_else(|panic| Err(Setback::Failed(Fault::new(panic.code.name(), panic)))) {
             Ok(proved) => _ = claim.report(proved),
             Err(setback) => self.give_up(&claim, setback),
@@ -69,31 +70,50 @@ impl Handler<NextPartition> for GpuWorker {
     }
 }
 
-fn fetch(claim: &Claim, expected: Expected) -> Result<Assignment, Setback> {
-    let (started, failed) = (Instant::now(), |cause: String| Setback::Failed(Fault::new("transfer_failed", cause)));
-    while started.elapsed() < FETCH_LIMIT {
-        match expected.receive(claim.spec.assignment_bytes, FETCH_CHECK) {
-            Some(Ok(assignment)) => {
-                return claim.report(Event::Received).then_some(assignment).ok_or(Setback::Abandoned);
-            }
-            Some(Err(cause)) => return Err(failed(format!("the assignment did not arrive: {cause}"))),
-            None if claim.is_lost() => return Err(Setback::Abandoned),
-            None => {}
-        }
-    }
-    Err(failed(format!("the assignment did not arrive within {FETCH_LIMIT:?}")))
-}
-
 impl GpuWorker {
     pub fn start_pool(self, workers: usize) {
         let pool = SyncArbiter::start(workers, move || self.clone());
         (0..workers).for_each(|_| pool.do_send(NextPartition(pool.clone())));
     }
 
-    fn claim(&self, expected: &Expected) -> proofyard_queue::Result<Option<Claim>> {
-        let (circuits, ticket) =
-            (self.catalog.circuits(), Ticket { address: self.config.address.clone(), secret: expected.secret });
-        self.member.claim_ticket(|spec| circuits.contains(&spec.circuit), self.shelf.ordinal, ticket)
+    /// Each try has a secret of its own: one whose reply was lost may still have published it.
+    fn claim(&self) -> proofyard_queue::Result<Option<(Claim, Expected)>> {
+        if self.backoff.is_pausing() {
+            return Ok(None);
+        }
+        let (circuits, expected) = (self.catalog.circuits(), self.config.exchange.expect());
+        let ticket = Ticket { address: self.config.address.clone(), secret: expected.secret };
+        let claim = self.member.claim_ticket(|spec| circuits.contains(&spec.circuit), self.shelf.ordinal, ticket)?;
+        Ok(claim.map(|claim| (claim, expected)))
+    }
+
+    fn fetch(&self, claim: &Claim, expected: Expected) -> Result<Assignment, Setback> {
+        let started = Instant::now();
+        let cause = loop {
+            match expected.receive(claim.spec.assignment_bytes, FETCH_CHECK) {
+                Some(Ok(assignment)) => {
+                    self.backoff.reset();
+                    return claim.report(Event::Received).then_some(assignment).ok_or(Setback::Abandoned);
+                }
+                Some(Err(cause)) => break cause.to_string(),
+                None if started.elapsed() > FETCH_LIMIT => break format!("it took over {FETCH_LIMIT:?}"),
+                None if !claim.is_lost() => {}
+                None if self.sender_failed(claim) => break "the synth node could not send it".into(),
+                None => return Err(Setback::Abandoned),
+            }
+        };
+        self.backoff.lengthen();
+        Err(Setback::Failed(Fault::new(TRANSFER_FAILED, format!("the assignment did not arrive: {cause}"))))
+    }
+
+    fn sender_failed(&self, claim: &Claim) -> bool {
+        let fault = self
+            .member
+            .queue()
+            .job(claim.job)
+            .ok()
+            .and_then(|mut job| job.partitions[claim.partition].last_fault.take());
+        fault.is_some_and(|fault| fault.code == TRANSFER_FAILED)
     }
 
     fn prove(&self, claim: &Claim, assignment: Assignment) -> Result<Event, Setback> {
@@ -128,7 +148,7 @@ impl GpuWorker {
             Setback::Abandoned => {}
             Setback::Failed(fault) => claim.fail(here(fault)),
             Setback::Unloadable(fault) => {
-                let nodes = self.member.queue().nodes().unwrap_or_default();
+                let nodes = self.member.wait_for(|| self.member.queue().nodes().map(Some)).unwrap_or_default();
                 if nodes.iter().any(|node| node.name != name && node.proves(circuit)) {
                     self.catalog.suspend(circuit);
                     // At once, so that two nodes with the same fault do not each leave the job to the other.

@@ -41,6 +41,12 @@ pub struct Up {
     /// Keep jobs in this Redis, and not in the embedded store
     #[arg(long, env = "PROOFYARD_REDIS", hide_env_values = true, value_name = "URL")]
     redis: Option<String>,
+    /// With --redis: where to take assignments from synth nodes on other hosts
+    #[arg(long, env = "PROOFYARD_ASSIGNMENTS", value_name = "ADDR", default_value = ANY_LOOPBACK_PORT)]
+    assignments: String,
+    /// HOST:PORT at which they reach it [default: the address of --assignments]
+    #[arg(long, env = "PROOFYARD_ADVERTISE", value_name = "ADDR", requires = "redis")]
+    advertise: Option<String>,
     #[command(flatten)]
     api: ApiFlags,
     #[command(flatten)]
@@ -58,7 +64,7 @@ impl Up {
         let params = checked_store(&self.params, &self.state)?;
         let coordinator = CoordinatorRole::new(&self.api, Admission::new(params.clone(), self.redis.is_none()))?;
         let (queue, port) = match &self.redis {
-            Some(url) => (self.state.redis_queue(url)?, Some(assignment_port(ANY_LOOPBACK_PORT, None)?)),
+            Some(url) => (self.state.redis_queue(url)?, Some(assignment_port(&self.assignments, self.advertise)?)),
             None => (self.state.embedded_queue(&self.state.data()?)?, None),
         };
         let gpu = GpuRole { flags: self.devices, params, port };

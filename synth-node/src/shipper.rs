@@ -3,7 +3,7 @@ use std::sync::Arc;
 use actix::{Actor, Handler, Message, SyncContext};
 use proofyard_groth16::Assignment;
 use proofyard_queue::{Claim, Fault, Member, Result, Stage, Ticket};
-use proofyard_wire::Exchange;
+use proofyard_wire::{Exchange, TRANSFER_FAILED};
 
 use crate::outbox::Place;
 
@@ -42,7 +42,7 @@ impl Handler<Ship> for Shipper {
             // Dropping the claim before the GPU node has taken over would hand the partition back.
             Ok(()) => _ = self.member.wait_for(|| Ok(claim.stage()?.is_none().then_some(()))),
             Err(cause) => claim.fail(Fault::new(
-                "transfer_failed",
+                TRANSFER_FAILED,
                 format!(
                     "{} could not send the assignment to {address:?} (see the GPU node's --advertise): {cause}",
                     self.member.name()

@@ -1,3 +1,6 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
@@ -45,14 +48,9 @@ fn each_bad_job_is_told_its_fault_and_the_cluster_carries_on() {
 
 #[test]
 fn an_oversized_job_is_refused_before_it_is_sent() {
-    use std::io::{Read, Write};
     let data = tempdir().unwrap();
     let up = Server::up(params(), data.path(), &[]);
-    let mut connection = std::net::TcpStream::connect(up.url.trim_start_matches("http://")).unwrap();
-    connection.write_all(b"POST /v1/jobs HTTP/1.1\r\nHost: test\r\nContent-Length: 2000000000\r\n\r\n").unwrap();
-    let mut status_line = [0; 12];
-    connection.read_exact(&mut status_line).unwrap();
-    assert_eq!(&status_line, b"HTTP/1.1 413");
+    assert_eq!(status_of(send_head(&up, "Content-Length: 2000000000\r\n\r\n")), *b"HTTP/1.1 413");
 }
 
 #[test]
@@ -73,4 +71,29 @@ fn a_token_guards_all_but_the_probes() {
     let submit = || proofyard(&["submit", text(&file), "--url", &up.url]);
     fails_saying(&mut submit(), "unauthorized");
     succeeds(submit().args(["--token", "sesame"]));
+}
+
+#[test]
+fn stalled_uploads_of_unstated_length_hold_nobody_up() {
+    let data = tempdir().unwrap();
+    let (up, job) = (Server::up(params(), data.path(), &[]), window_post(1, 1).to_string());
+    let begin = |_| send_head(&up, &format!("Transfer-Encoding: chunked\r\n\r\n{:x}\r\n{job}", job.len()));
+    let stalled: Vec<_> = (0..4).map(begin).collect();
+    up.submit(&window_post(2, 1));
+    for mut connection in stalled {
+        connection.write_all(b"\r\n0\r\n\r\n").unwrap();
+        assert_eq!(status_of(connection), *b"HTTP/1.1 202");
+    }
+}
+
+fn send_head(server: &Server, rest: &str) -> TcpStream {
+    let mut connection = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+    write!(connection, "POST /v1/jobs HTTP/1.1\r\nHost: test\r\n{rest}").unwrap();
+    connection
+}
+
+fn status_of(mut connection: TcpStream) -> [u8; 12] {
+    let mut status_line = [0; 12];
+    connection.read_exact(&mut status_line).unwrap();
+    status_line
 }

@@ -91,3 +91,36 @@ fn wrong_proofs_never_reach_the_client() {
     api.post(&format!("{path}/retry"), "");
     api.assert_proved(&path, &request);
 }
+
+#[test]
+fn an_unreachable_gpu_node_keeps_out_of_the_way() {
+    let (cluster, request) = (Cluster::start(), window_post(5, 12));
+    // A port of our own that hangs up on everyone.
+    let dead_end = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = dead_end.local_addr().unwrap().to_string();
+    std::thread::spawn(move || dead_end.incoming().for_each(drop));
+    let _unreachable =
+        cluster.node(&["gpu-node", "--insecure-params", "--params", text(params()), "--advertise", &address]);
+    let (api, _synth) = (&cluster.coordinator, cluster.synth_node());
+    let path = api.submit(&request);
+    let failure = |partition: &Value| {
+        partition["last_error"]["detail"].as_str().is_some_and(|detail| detail.contains("--advertise"))
+    };
+    eventually(|| partitions(&api.get(&path).json()).iter().any(failure).then_some(()));
+
+    let _healthy = cluster.gpu_node(params());
+    api.assert_proved(&path, &request);
+}
+
+#[test]
+fn a_proof_waits_for_a_coordinator_that_has_its_key() {
+    let (mut cluster, request, empty) = (Cluster::start(), window_post(6, 1), tempfile::tempdir().unwrap());
+    let path = cluster.coordinator.submit(&request);
+    cluster.coordinator = Server::with_api("coordinator", empty.path(), &["--redis", &cluster.redis.url]);
+    let _nodes = [cluster.synth_node(), cluster.gpu_node(params())];
+    eventually(|| cluster.coordinator.get(&path).json()["waiting_for"].as_str()?.contains(".vk file").then_some(()));
+
+    let job =
+        Server::with_api("coordinator", params(), &["--redis", &cluster.redis.url]).assert_proved(&path, &request);
+    assert_eq!(job["partitions"][0]["attempts"], 1);
+}

@@ -57,3 +57,14 @@ fn bench_reports_every_figure() {
         assert!(report.pointer(figure).unwrap().as_f64().unwrap() > 0.0, "{figure}");
     }
 }
+
+#[test]
+fn an_empty_variable_counts_as_unset() {
+    let data = tempfile::tempdir().unwrap();
+    let mut up =
+        proofyard(&["up", "--listen", "127.0.0.1:0", "--data", text(data.path()), "--params", text(data.path())]);
+    up.envs(
+        ["TOKEN", "DEVICES", "GPU_MEMORY", "REDIS", "INSECURE_PARAMS"].map(|flag| (format!("PROOFYARD_{flag}"), "")),
+    );
+    assert_eq!(Server::start(&mut up, "listening on").get("/v1/nodes").status, 200);
+}

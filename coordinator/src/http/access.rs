@@ -16,7 +16,7 @@ pub async fn guard(
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
     if !OPEN_PATHS.contains(&request.path()) {
-        check(&request, api.token.as_deref())?;
+        check(&request, api.config.token.as_deref())?;
     }
     next.call(request).await
 }

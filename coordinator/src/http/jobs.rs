@@ -26,7 +26,7 @@ fn job_id(request: &HttpRequest) -> Answer<Uuid> {
 }
 
 async fn view(api: &Api, job: Job) -> Answer<Json<JobView>> {
-    api.ask(|queue| Ok(Json(JobView::new(job, &queue.nodes()?)))).await
+    api.ask(|queue| Ok(Json(JobView::new(job, &queue.nodes()?, queue.now()?)))).await
 }
 
 pub async fn submit(api: Data<Api>, request: HttpRequest, payload: Payload) -> Answer<HttpResponse> {
@@ -84,5 +84,6 @@ pub async fn cancel(api: Data<Api>, request: HttpRequest) -> Answer<Json<JobView
 
 pub async fn retry(api: Data<Api>, request: HttpRequest) -> Answer<Json<JobView>> {
     let id = job_id(&request)?;
-    view(&api, api.ask(move |queue| queue.retry(id)).await?).await
+    let max_jobs = api.config.max_jobs;
+    view(&api, api.ask(move |queue| queue.retry(id, max_jobs)).await?).await
 }

@@ -15,6 +15,7 @@ use actix_web::{App, HttpRequest, HttpResponse, HttpServer, Resource};
 use proofyard_queue::Queue;
 use upload::Uploads;
 
+use crate::Config;
 use crate::actor::Coordinator;
 use crate::problem::Problem;
 use crate::view::NodeView;
@@ -25,7 +26,7 @@ const HTTP_THREADS: usize = 2;
 struct Api {
     coordinator: Addr<Coordinator>,
     queue: Queue,
-    token: Option<String>,
+    config: Config,
     uploads: Uploads,
 }
 
@@ -45,9 +46,9 @@ pub fn serve(
     listener: TcpListener,
     coordinator: Addr<Coordinator>,
     queue: Queue,
-    token: Option<String>,
+    config: Config,
 ) -> std::io::Result<Server> {
-    let api = Data::new(Api { coordinator, queue, token, uploads: Uploads::default() });
+    let api = Data::new(Api { coordinator, queue, config, uploads: Uploads::default() });
     let app = move || {
         App::new()
             .app_data(api.clone())
@@ -62,7 +63,8 @@ pub fn serve(
             .service(resource("/readyz").get(ready))
             .default_service(web::to(async |request| no_route(StatusCode::NOT_FOUND, request)))
     };
-    Ok(HttpServer::new(app).workers(HTTP_THREADS).disable_signals().listen(listener)?.run())
+    // Without half-closed connections, a client that hangs up also ends its wait.
+    Ok(HttpServer::new(app).workers(HTTP_THREADS).h1_allow_half_closed(false).disable_signals().listen(listener)?.run())
 }
 
 fn resource(path: &str) -> Resource {
@@ -78,5 +80,5 @@ async fn nodes(api: Data<Api>) -> Answer<Json<Vec<NodeView>>> {
 }
 
 async fn ready(api: Data<Api>) -> Answer<&'static str> {
-    api.ask(Queue::now).await.map(|_| "ok\n")
+    api.ask(Queue::check_writable).await.map(|_| "ok\n")
 }

@@ -34,7 +34,8 @@ fn check(call: &str, code: sys::CUresult) -> Result<()> {
         sys::cuGetErrorString(code, &mut text);
         if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
     };
-    Err(Error::Device(format!("{call} failed: {}", text.to_string_lossy())))
+    let error = if code == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY { Error::Allocation } else { Error::Device };
+    Err(error(format!("{call} failed: {}", text.to_string_lossy())))
 }
 
 fn failed(action: &str) -> impl Fn(CudaError) -> Error {

@@ -9,6 +9,7 @@ use crate::request::{self, parse_json};
 
 #[derive(Serialize, Deserialize)]
 pub struct Commit1 {
+    #[serde(deserialize_with = "name_or_number")]
     pub registered_proof: Value,
     /// One entry, named for the sector size, with a list of challenges for each partition.
     pub vanilla_proofs: std::collections::BTreeMap<String, Vec<Vec<ChallengeProof>>>,
@@ -80,4 +81,8 @@ impl Commit1 {
 
 fn not_commit1<Broken>((_, cause): (Broken, String)) -> Refusal {
     Code::InvalidVanillaProof.because(format!("vanilla_proof is not the JSON of commit phase 1: {cause}"))
+}
+
+fn name_or_number<'de, D: serde::Deserializer<'de>>(reader: D) -> std::result::Result<Value, D::Error> {
+    request::text_or_number(reader).map(Option::unwrap_or_default)
 }

@@ -7,6 +7,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use proofyard_workload::{Code, Priority, Refusal, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 const MAX_LABEL_BYTES: usize = 256;
 /// Error messages repeat no more of a request than this.
@@ -21,6 +22,7 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 #[serde(default, expecting = "a JSON object with the job's fields")]
 pub struct Request {
     pub kind: Option<String>,
+    #[serde(deserialize_with = "text_or_number")]
     pub registered_proof: Option<Value>,
     #[serde(deserialize_with = "miner")]
     pub miner_id: Option<u64>,
@@ -124,6 +126,14 @@ pub fn invalid(field: &str, problem: impl std::fmt::Display) -> Refusal {
     Code::InvalidField.because(format!("{field} {problem}"))
 }
 
+/// Refuses lists and objects unread: as a `Value`, one can take a hundred times the memory of its text.
+pub fn text_or_number<'de, D: Deserializer<'de>>(reader: D) -> std::result::Result<Option<Value>, D::Error> {
+    match Option::<&RawValue>::deserialize(reader)?.map(RawValue::get) {
+        Some(json) if json.starts_with(['[', '{']) => Err(serde::de::Error::custom("expected text or a number")),
+        json => json.map(serde_json::from_str).transpose().map_err(serde::de::Error::custom),
+    }
+}
+
 pub fn number<'de, D: Deserializer<'de>>(reader: D) -> std::result::Result<Option<u64>, D::Error> {
     whole_number(reader, &[])
 }
@@ -134,7 +144,7 @@ pub fn miner<'de, D: Deserializer<'de>>(reader: D) -> std::result::Result<Option
 }
 
 fn whole_number<'de, D: Deserializer<'de>>(reader: D, prefixes: &[&str]) -> std::result::Result<Option<u64>, D::Error> {
-    let Some(value) = Option::<Value>::deserialize(reader)? else { return Ok(None) };
+    let Some(value) = text_or_number(reader)? else { return Ok(None) };
     let from_text =
         |text: &str| prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text).parse().ok();
     // Tools that keep every number as a float write 1006.0. Above 2^53 they have already lost digits.

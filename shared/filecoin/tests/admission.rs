@@ -70,6 +70,7 @@ fn bad_values_are_named() {
         ("kind", json!("seal\n"), Code::InvalidField, "kind is \"seal\""),
         ("kind", json!("snap_deals"), Code::UnsupportedProof, "snap_deals"),
         ("miner_id", json!(-1), Code::InvalidField, "miner_id: -1"),
+        ("registered_proof", json!([{"": 0}]), Code::InvalidField, "registered_proof: expected text or a number"),
         ("priority", json!("urgent"), Code::InvalidField, "priority"),
         ("label", json!("x".repeat(257)), Code::InvalidField, "limit is 256"),
         ("registered_proof", json!(0), Code::InvalidField, "not a WindowPoSt"),

@@ -18,6 +18,9 @@ pub enum Error {
     Synthesis(#[from] bellperson::SynthesisError),
     #[error("the circuit needs {} of {kind} memory, and {} is available", ByteSize(*needed), ByteSize(*available))]
     OutOfMemory { kind: &'static str, needed: u64, available: u64 },
+    /// An allocation was refused. The device is still sound.
+    #[error("{0}")]
+    Allocation(String),
     /// The device failed, and cannot be trusted again in this process.
     #[error("{0}")]
     Device(String),

@@ -165,6 +165,15 @@ impl Job {
         self.partitions.iter_mut().filter(|partition| !matches!(partition.stage, Stage::Done { .. }))
     }
 
+    /// Returns false if there was nothing to raise.
+    pub fn raise_priority(&mut self, priority: u8) -> bool {
+        let raised = self.ending.is_none() && priority > self.spec.priority;
+        if raised {
+            self.spec.priority = priority;
+        }
+        raised
+    }
+
     /// Returns false if the job had ended.
     pub fn cancel(&mut self, now: Micros) -> bool {
         let running = self.ending.is_none();

@@ -115,19 +115,32 @@ impl Queue {
         self.store.get(&blob_keys(id, partition)[1])
     }
 
-    /// Returns the job that already has this content, unless that one failed or was cancelled.
+    fn check_unfinished(&self, limit: usize) -> Result<()> {
+        if self.store.first(Lane::Unfinished.name(), limit)?.len() < limit { Ok(()) } else { Err(Error::Full(limit)) }
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        self.store.check_room(0)?;
+        self.store
+            .commit(Batch { write: vec![("probe".into(), Some(Vec::new()))], quiet: true, ..Batch::default() })
+            .map(drop)
+    }
+
+    /// Returns the job that already has this content, at the higher of the two priorities, unless that one failed or
+    /// was cancelled.
     pub fn submit(&self, submission: &Submission, max_unfinished: usize) -> Result<Job> {
         let content = content_key(&submission.spec);
         loop {
             let earlier = self.read::<Uuid>(&content)?;
             match earlier.as_ref().map(|(id, _)| self.job(*id)) {
-                Some(Ok(job @ Job { ending: None | Some((Ending::Done, _)), .. })) => return Ok(job),
+                Some(Ok(job @ Job { ending: None | Some((Ending::Done, _)), .. })) => {
+                    return Ok(self.update(job.id, false, |job, _| job.raise_priority(submission.spec.priority))?.0);
+                }
                 None | Some(Ok(_) | Err(Error::NoSuchJob(_))) => {}
                 Some(Err(error)) => return Err(error),
             }
-            if self.store.first(Lane::Unfinished.name(), max_unfinished)?.len() >= max_unfinished {
-                return Err(Error::Full(max_unfinished));
-            }
+            self.check_unfinished(max_unfinished)?;
+            self.store.check_room(submission.partitions.iter().flatten().map(Vec::len).sum())?;
             let job = Job::new(submission.spec.clone(), submission.partitions.len(), self.now()?);
             let mut write = vec![(job_key(job.id), encode(&job)), (content.clone(), encode(&job.id))];
             for (partition, blobs) in submission.partitions.iter().enumerate() {
@@ -178,7 +191,10 @@ impl Queue {
         Ok(self.update(id, false, Job::cancel)?.0)
     }
 
-    pub fn retry(&self, id: Uuid) -> Result<Job> {
+    pub fn retry(&self, id: Uuid, max_unfinished: usize) -> Result<Job> {
+        if self.job(id)?.retry(0) {
+            self.check_unfinished(max_unfinished)?;
+        }
         Ok(self.update(id, false, Job::retry)?.0)
     }
 

@@ -71,7 +71,9 @@ fn a_newer_format_is_refused(store: impl Store + 'static) {
 }
 
 fn work_goes_by_priority_then_age(queue: Queue) {
-    for (content, priority) in [("old", 1), ("low", 0), ("new", 1), ("urgent", 3), ("unwanted", 3)] {
+    for (content, priority) in
+        [("old", 1), ("low", 0), ("new", 1), ("urgent", 0), ("urgent", 3), ("old", 0), ("unwanted", 3)]
+    {
         submit(&queue, content, priority, 2);
     }
     let synth = join(&queue, Role::Synth);
@@ -121,7 +123,8 @@ fn a_retry_keeps_verified_partitions(queue: Queue) {
     finish_next_partition(&queue);
     queue.cancel(id).unwrap();
     assert!(claim(&join(&queue, Role::Synth)).is_none());
-    queue.retry(id).unwrap();
+    assert!(matches!(queue.retry(id, 0), Err(Error::Full(0))));
+    queue.retry(id, 1).unwrap();
     finish_next_partition(&queue);
     assert_eq!(queue.job(id).unwrap().proof(), Some(vec![0, 1]));
     assert!(matches!(queue.cancel(id).unwrap().ending, Some((Ending::Done, _))));
@@ -216,6 +219,20 @@ mod redis {
                 .ok()
         };
         (0..100).find_map(attempt).expect("Redis came back")
+    }
+
+    #[test]
+    fn a_filling_redis_refuses_new_jobs_while_old_ones_finish() {
+        let server = RedisServer::start(&["--maxmemory", "20mb"]);
+        let queue = Queue::open(RedisStore::connect(&server.url).unwrap(), LEASE).unwrap();
+        let first = submit(&queue, "first", 1, 1).id;
+        let bulky = |nth: u32| Submission {
+            partitions: vec![[vec![0; 1 << 20], vec![]]],
+            ..submission(&nth.to_string(), 0, 1)
+        };
+        assert!((0..20).find_map(|nth| queue.submit(&bulky(nth), 100).err()).unwrap().to_string().contains("80%"));
+        finish_next_partition(&queue);
+        assert_eq!(queue.job(first).unwrap().proof(), Some(vec![0]));
     }
 
     #[test]

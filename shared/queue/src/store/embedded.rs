@@ -1,8 +1,9 @@
 //! A store in one file, for one process.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use parking_lot::RwLock;
 use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::{Batch, Store};
@@ -13,13 +14,19 @@ const INDEXES: TableDefinition<(&str, &str), ()> = TableDefinition::new("indexes
 const CACHE_BYTES: usize = 64 << 20;
 
 pub struct EmbeddedStore {
-    database: Database,
+    path: PathBuf,
+    /// After an I/O error, such as a full disk, redb refuses all work until it is opened again.
+    database: RwLock<Option<Database>>,
     changes: Signal,
+}
+
+fn open_database(path: &Path) -> std::result::Result<Database, DatabaseError> {
+    Database::builder().set_cache_size(CACHE_BYTES).create(path)
 }
 
 impl EmbeddedStore {
     pub fn open(path: &Path) -> Result<Self> {
-        let database = Database::builder().set_cache_size(CACHE_BYTES).create(path).map_err(|cause| {
+        let database = open_database(path).map_err(|cause| {
             Error::Unusable(match cause {
                 DatabaseError::DatabaseAlreadyOpen => {
                     format!("another process has {} open; give each its own --data", path.display())
@@ -27,14 +34,21 @@ impl EmbeddedStore {
                 cause => format!("{}: {cause}", path.display()),
             })
         })?;
-        let store = Self { database, changes: Signal::default() };
+        let store = Self { path: path.into(), database: RwLock::new(Some(database)), changes: Signal::default() };
         // Creates the tables, which readers expect.
         store.commit(Batch::default())?;
         Ok(store)
     }
 
     fn with<T>(&self, work: impl FnOnce(&Database) -> std::result::Result<T, redb::Error>) -> Result<T> {
-        work(&self.database).map_err(|cause| Error::Store(cause.to_string()))
+        let outcome = self.database.read().as_ref().map_or(Err(redb::Error::PreviousIo), work);
+        outcome.map_err(|cause| {
+            let mut database = self.database.write();
+            // Closed first, to release the file's lock.
+            *database = None;
+            *database = open_database(&self.path).ok();
+            Error::Store(format!("{}: {cause}", self.path.display()))
+        })
     }
 }
 

@@ -28,6 +28,11 @@ pub trait Store: Send + Sync {
     /// The first members of an index, in byte order.
     fn first(&self, index: &str, limit: usize) -> Result<Vec<String>>;
 
+    /// Refuses new work early, so that jobs which are under way still have room to finish.
+    fn check_room(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Returns false if an expectation failed.
     fn commit(&self, batch: Batch) -> Result<bool>;
 

@@ -35,10 +35,9 @@ impl RedisStore {
         let client = Client::open(url)
             .map_err(|cause| Error::Unusable(format!("the Redis URL is not like redis://HOST:PORT ({cause})")))?;
         let store = Self { client: client.clone(), idle: Mutex::default(), changes: Arc::default() };
-        let memory: String = store.with(|redis| cmd("INFO").arg("memory").query(redis))?;
-        let setting = |name| memory.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
+        let [limit, policy] = store.memory_info(["maxmemory", "maxmemory_policy"])?;
         // None of our keys expire, so the volatile policies leave them alone.
-        if setting("maxmemory:") != "0" && setting("maxmemory_policy:").starts_with("allkeys") {
+        if limit != "0" && policy.starts_with("allkeys") {
             return Err(Error::Unusable(
                 "this Redis evicts keys when full, which would lose jobs; set maxmemory-policy noeviction".into(),
             ));
@@ -52,6 +51,13 @@ impl RedisStore {
             }
         });
         Ok(store)
+    }
+
+    fn memory_info<const N: usize>(&self, names: [&str; N]) -> Result<[String; N]> {
+        let info: String = self.with(|redis| cmd("INFO").arg("memory").query(redis))?;
+        let value =
+            |name| info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap_or_default().into();
+        Ok(names.map(value))
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> RedisResult<T>) -> Result<T> {
@@ -111,6 +117,15 @@ impl Store for RedisStore {
         self.with(|redis| {
             cmd("ZRANGE").arg(index_key(index)).arg(&["-", "+", "BYLEX", "LIMIT", "0"]).arg(limit).query(redis)
         })
+    }
+
+    fn check_room(&self, bytes: usize) -> Result<()> {
+        let [used, limit] =
+            self.memory_info(["used_memory", "maxmemory"])?.map(|number| number.parse().unwrap_or(0usize));
+        if limit == 0 || used + bytes <= limit / 5 * 4 {
+            return Ok(());
+        }
+        Err(Error::Store("a new job would fill Redis past 80% of its maxmemory".into()))
     }
 
     fn commit(&self, batch: Batch) -> Result<bool> {
