@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
-# Every check that needs a GPU: kernels against their CPU references, compute-sanitizer, and jobs over HTTP.
+# Every check that needs a GPU.
 #
 #   scripts/gpu-check.sh [JOB [--miner N]]               build and check; also prove JOB, an 8 MiB PoRep
 #   scripts/gpu-check.sh --build DIR                     only build, into DIR
 #   scripts/gpu-check.sh --built DIR [JOB [--miner N]]   only check, on a host that has no Rust
+#
+# CHECKS picks among them.
 set -euo pipefail
 
+checks=${CHECKS:-kernels memcheck initcheck kinds streaming soak}
 work=$(mktemp -d)
 server=
 trap '[[ -z $server ]] || kill "$server"; rm -rf "$work"' EXIT
@@ -18,51 +21,102 @@ build() {
     cp "$(cargo test "${cargo[@]}" -p proofyard -p proofyard-cuda --lib --no-run | executable)" "$1/kernel-checks"
 }
 
-# Starts a server with these flags, and has it prove every job.
-prove_all() {
-    "$bin/proofyard" up --backend cuda --listen 127.0.0.1:0 --data "$(mktemp -d -p "$work")" "$@" 2>"$work/log" &
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+# serve 'CIRCUIT...' FLAG...
+serve() {
+    export PROOFYARD_PARAMS PROOFYARD_URL PROOFYARD_INSECURE_PARAMS=true
+    PROOFYARD_PARAMS=$(mktemp -d -p "$work")
+    xargs proofyard params generate --params "$PROOFYARD_PARAMS" <<<"$1" >/dev/null
+    proofyard up --listen 127.0.0.1:0 --grpc off --data "$(mktemp -d -p "$work")" "${@:2}" 2>"$work/log" &
     server=$!
-    until PROOFYARD_URL=$(grep -o 'http://.*' "$work/log"); do
-        kill -0 "$server" || { server= && cat "$work/log" && exit 1; }
+    until PROOFYARD_URL=$(grep -so 'http://.*' "$work/log"); do
+        kill -0 "$server" || { server= && fail "$(cat "$work/log")"; }
         sleep 0.1
     done
-    export PROOFYARD_URL
-    prove "$work/porep.json"
-    prove "$work/wpost.json"
-    ((${#own_job[@]} == 0)) || prove "${own_job[@]}"
+}
+
+stop() {
     kill "$server"
     wait "$server"
     server=
-    grep 'will stream' "$work/log" || true
+    ! grep -E 'WARN|ERROR' "$work/log" || fail "the server complained"
 }
 
 prove() {
-    "$bin/proofyard" submit "$@" --output "$work/proof"
-    "$bin/proofyard" verify "$@" "$work/proof"
+    local proof
+    proof=$(mktemp -p "$work")
+    proofyard submit "$@" --json --output "$proof" >"$proof.job"
+    ! grep '"attempts"' "$proof.job" | grep -v ': 1,' || fail "a partition was proved more than once"
+    proofyard verify "$@" "$proof"
+}
+
+prove_sample() {
+    local job
+    job=$(mktemp -p "$work")
+    proofyard sample "$@" --seed "$SRANDOM" --output "$job"
+    prove "$job"
+}
+
+check_kernels() { kernel-checks; }
+check_memcheck() { compute-sanitizer --tool memcheck --error-exitcode 1 kernel-checks --quiet checks::; }
+check_initcheck() { compute-sanitizer --tool initcheck --error-exitcode 1 kernel-checks --quiet checks::; }
+
+check_kinds() {
+    serve 'porep-2k snarkpack porep-8m wpost-8m winning-8m snap-8m'
+    for version in V1 V1_1 V1_1_Feat_SyntheticPoRep V1_2_Feat_NonInteractivePoRep; do
+        prove_sample porep-2k --registered-proof "StackedDrg2KiB$version"
+    done
+    prove_sample wpost-8m --sectors 7
+    prove_sample wpost-8m --sectors 3 --registered-proof StackedDrgWindow8MiBV1
+    for circuit in porep-8m winning-8m snap-8m; do prove_sample "$circuit"; done
+    ((${#own_job[@]} == 0)) || prove "${own_job[@]}"
+    stop
+}
+
+check_streaming() {
+    serve snap-8m --gpu-memory 4GiB
+    prove_sample snap-8m
+    grep 'will stream' "$work/log" || fail "the parameters were not streamed"
+    stop
+}
+
+# Proves 2 * COUNT partitions, then prints the card's and the host's MiB in use, the threads and the descriptors.
+soak_for() {
+    export -f prove prove_sample fail
+    export work
+    seq "$1" | xargs -P 4 -I @ bash -euc 'prove_sample porep-8m; prove_sample wpost-8m' >"$work/soak" 2>&1 || fail "$(tail "$work/soak")"
+    sleep 2.5 # For a heartbeat.
+    proofyard nodes --json | awk '/"total_memory"/ { used += $2 } /"free_memory"/ { used -= $2 } END { printf "%d ", used / 2^20 }'
+    awk '/VmRSS/ { printf "%d ", $2 / 1024 } /Threads/ { printf "%d ", $2 }' "/proc/$server/status"
+    find "/proc/$server/fd" -mindepth 1 | wc -l
+}
+
+check_soak() {
+    local early late names=('device MiB' 'host MiB' threads descriptors) slack=(16 200 16 16)
+    serve 'porep-8m wpost-8m'
+    early=$(soak_for 10)
+    late=$(soak_for 90)
+    read -ra early <<<"$early"
+    read -ra late <<<"$late"
+    for nth in "${!names[@]}"; do
+        echo "${names[nth]}: ${early[nth]} after 20 proofs, ${late[nth]} after 200"
+        ((late[nth] <= early[nth] + slack[nth])) || fail "that is a leak"
+    done
+    stop
 }
 
 case ${1:-} in
-    --build) build "$2" && exit ;;
-    --built) bin=$2 && shift 2 ;;
-    *) bin=$work && build "$bin" ;;
+    --build) build "$2"; exit ;;
+    --built) PATH=$(realpath "$2"):$PATH; shift 2 ;;
+    *) build "$work"; PATH=$work:$PATH ;;
 esac
 own_job=("$@")
-
-echo "== Kernels and proofs against their references"
-"$bin/kernel-checks"
-
-for tool in memcheck initcheck; do
-    echo "== compute-sanitizer $tool"
-    compute-sanitizer --tool "$tool" --error-exitcode 1 "$bin/kernel-checks" --quiet checks::
+for check in $checks; do
+    echo "== $check"
+    "check_$check"
 done
-
-export PROOFYARD_PARAMS=$work/params PROOFYARD_INSECURE_PARAMS=true
-"$bin/proofyard" params generate porep-8m wpost-8m --backend cuda --params "$PROOFYARD_PARAMS"
-"$bin/proofyard" sample porep-8m --seed "$RANDOM" --output "$work/porep.json"
-"$bin/proofyard" sample wpost-8m --seed "$RANDOM" --sectors 7 --output "$work/wpost.json"
-echo "== Over HTTP, with the parameters on the card"
-prove_all
-echo "== Over HTTP, with the parameters streamed"
-prove_all --gpu-memory 2900MiB
-grep -q 'will stream' "$work/log"
-echo "All GPU checks passed"
+echo "Passed: $checks"

@@ -4,6 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
 
-need redis-server redis-server redis-server
+need redis-server redis-server redis-server=7.0
+need valkey-server valkey-server valkey-server
+need openssl openssl openssl
 need c++ g++
-cargo test --workspace --locked --features redis-tests,proofyard-cuda/emulator "$@"
+cargo test --workspace --locked --features fault-tests,proofyard-cuda/emulator "$@"

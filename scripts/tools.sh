@@ -2,7 +2,6 @@
 # Sourced by the other scripts: finds a program, or installs it.
 
 tools=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/.tools
-PATH=$PATH:$tools/programs/bin
 
 # conda_install PREFIX PACKAGE...
 conda_install() {
@@ -21,9 +20,10 @@ apt_install() {
 
 # need PROGRAM DEBIAN_PACKAGE [CONDA_PACKAGE]. conda-forge comes first, since it needs no root and starts no service.
 need() {
+    PATH=$PATH:$tools/$1/bin
     command -v "$1" >/dev/null && return
     echo "Installing $1" >&2
-    { (($# > 2)) && conda_install "$tools/programs" "$3"; } || apt_install "$2" ||
+    { (($# > 2)) && conda_install "$tools/$1" "$3"; } || apt_install "$2" ||
         { echo "Cannot install $1: put it on PATH and run this again" >&2 && return 1; }
 }
 

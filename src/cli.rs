@@ -1,7 +1,7 @@
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{bench, demo, jobs, params, sample, servers, verify};
+use crate::commands::{bench, demo, jobs, lists, params, sample, servers, verify};
 
 /// A Groth16 proving cluster for Filecoin.
 #[derive(Parser)]
@@ -31,7 +31,7 @@ pub enum Command {
     Demo(demo::Demo),
     /// Run a coordinator, a synth node and a GPU node in one process
     Up(servers::Up),
-    /// Accept jobs over HTTP, and verify and assemble their proofs
+    /// Accept jobs over HTTP and gRPC, and verify and assemble their proofs
     Coordinator(servers::Coordinator),
     /// Turn partitions into assignments, and ship them to GPU nodes
     SynthNode(servers::SynthNode),
@@ -39,12 +39,18 @@ pub enum Command {
     GpuNode(servers::GpuNode),
     /// Send a job, or the output of commit phase 1
     Submit(jobs::Submit),
+    /// List jobs, newest first
+    Jobs(lists::Jobs),
     /// Show a job, or fetch its proof
     Status(jobs::Status),
     /// Stop a job
     Cancel(jobs::Target),
     /// Run a failed or cancelled job again, keeping its finished partitions
     Retry(jobs::Target),
+    /// List the live nodes
+    Nodes(lists::Nodes),
+    /// Have a node finish what it holds, and take no more
+    Drain(lists::Drain),
     /// Work with parameter files
     #[command(subcommand)]
     Params(params::Params),
@@ -69,6 +75,9 @@ impl Command {
             Self::SynthNode(command) => command.run(),
             Self::GpuNode(command) => command.run(),
             Self::Submit(command) => command.run(),
+            Self::Jobs(command) => command.run(),
+            Self::Nodes(command) => command.run(),
+            Self::Drain(command) => command.run(),
             Self::Status(command) => command.run(),
             Self::Cancel(job) => job.post("cancel"),
             Self::Retry(job) => job.post("retry"),

@@ -3,13 +3,16 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use proofyard_coordinator::view::{JobView, NodeView, State};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use proofyard_coordinator::view::{JobPage, JobView, NodeView, State};
 use proofyard_queue::Fault;
 use ureq::http::{Request, StatusCode};
 use uuid::Uuid;
 
 /// Jobs outlive a restart of the coordinator or of its store, so a waiting client should too.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(60);
+/// A full page of the largest jobs.
+const MAX_ANSWER_BYTES: u64 = 256 << 20;
 
 pub struct Client {
     agent: ureq::Agent,
@@ -30,7 +33,7 @@ impl Client {
     pub fn new(url: &str, token: Option<&str>) -> Result<Self> {
         let url = url.trim().trim_end_matches('/');
         let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-        ensure!(url.starts_with("http://"), "--url must start with http://");
+        ensure!(url.starts_with("http://") || url.starts_with("https://"), "--url must start with http:// or https://");
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None)
@@ -52,7 +55,10 @@ impl Client {
             |cause| anyhow!("no answer from {} ({cause}); is `proofyard up` running there?", self.url).context(Outage);
         let mut response =
             self.agent.run(request.body(body).context("--url or --token is malformed")?).map_err(unreachable)?;
-        let (status, answer) = (response.status(), response.body_mut().read_to_vec().map_err(unreachable)?);
+        let (status, answer) = (
+            response.status(),
+            response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec().map_err(unreachable)?,
+        );
         match serde_json::from_slice::<Fault>(&answer) {
             _ if status.is_success() => Ok(answer),
             Ok(fault) if status == StatusCode::SERVICE_UNAVAILABLE => Err(anyhow!(fault.detail).context(Outage)),
@@ -86,6 +92,17 @@ impl Client {
 
     pub fn nodes(&self) -> Result<Vec<NodeView>> {
         self.json("GET", "/v1/nodes", &[])
+    }
+
+    pub fn jobs(&self, query: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Result<JobPage> {
+        let pair = |(name, value): (_, Option<String>)| {
+            Some(format!("{name}={}", utf8_percent_encode(&value?, NON_ALPHANUMERIC)))
+        };
+        self.json("GET", &format!("/v1/jobs?{}", query.into_iter().filter_map(pair).collect::<Vec<_>>().join("&")), &[])
+    }
+
+    pub fn order(&self, node: &str, action: &str) -> Result<NodeView> {
+        self.json("POST", &format!("/v1/nodes/{}/{action}", utf8_percent_encode(node.trim(), NON_ALPHANUMERIC)), &[])
     }
 
     /// Shows `watch` the job about once a second, until it has ended.

@@ -1,9 +1,11 @@
 //! Starts any mix of the three roles in this process, and stops them in good order.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use proofyard_coordinator::grpc;
 use proofyard_filecoin::{Admission, FastSynthesizer, ParamStore};
 use proofyard_queue::{Member, Queue};
 use proofyard_wire::Exchange;
@@ -11,25 +13,32 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::client::Client;
-use crate::flags::{ApiFlags, DeviceFlags, SynthFlags, defaults};
-use crate::terminal;
+use crate::flags::{ApiFlags, DeviceFlags, NodeFlags, SynthFlags, defaults};
+use crate::{listeners, terminal};
 
 pub struct CoordinatorRole {
     config: proofyard_coordinator::Config,
-    listener: TcpListener,
+    http: TcpListener,
+    grpc: Option<(grpc::Listener, String)>,
     admission: Admission,
 }
 
 impl CoordinatorRole {
     pub fn new(flags: &ApiFlags, admission: Admission) -> Result<Self> {
-        let (config, listener) = (flags.config()?, listen(&flags.listen)?);
-        let exposed = !listener.local_addr()?.ip().is_loopback();
+        let (config, http) = (flags.config()?, listeners::tcp("--listen", &flags.listen)?);
         ensure!(
-            config.token.is_some() || !exposed,
-            "--listen {} is open to other hosts, so it needs --token",
+            config.token.is_some() || flags.allow_anonymous || http.local_addr()?.ip().is_loopback(),
+            "--listen {} is open to other hosts, so it needs --token, or else --allow-anonymous",
             flags.listen
         );
-        Ok(Self { config, listener, admission })
+        let grpc = (flags.grpc.trim() != "off").then(|| listeners::grpc(&flags.grpc)).transpose()?;
+        if let Some((grpc::Listener::Tcp(listener), address)) = &grpc {
+            ensure!(
+                !flags.grpc_allow.is_empty() || listener.local_addr()?.ip().is_loopback(),
+                "--grpc {address} is open to other hosts, and Curio sends no credentials: list its hosts in --grpc-allow"
+            );
+        }
+        Ok(Self { config, http, grpc, admission })
     }
 }
 
@@ -40,12 +49,9 @@ pub struct GpuRole {
     pub port: Option<(TcpListener, String)>,
 }
 
-pub fn listen(address: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).with_context(|| format!("cannot listen on {address:?}"))
-}
-
 pub struct Cluster {
     pub queue: Queue,
+    pub node: NodeFlags,
     pub coordinator: Option<CoordinatorRole>,
     pub synth: Option<SynthFlags>,
     pub gpu: Option<GpuRole>,
@@ -53,7 +59,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn on(queue: Queue) -> Self {
-        Self { queue, coordinator: None, synth: None, gpu: None }
+        Self { queue, node: defaults(), coordinator: None, synth: None, gpu: None }
     }
 
     /// Runs all roles on a free loopback port for as long as `session` takes.
@@ -65,25 +71,27 @@ impl Cluster {
         session: impl FnOnce(Client) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let mut api: ApiFlags = defaults();
-        api.listen = "127.0.0.1:0".into();
+        (api.listen, api.grpc) = ("127.0.0.1:0".into(), "off".into());
         let coordinator = CoordinatorRole::new(&api, Admission::new(params.clone(), true))?;
-        let client = Client::new(&coordinator.listener.local_addr()?.to_string(), None)?;
+        let client = Client::new(&coordinator.http.local_addr()?.to_string(), None)?;
         let gpu = GpuRole { flags: devices, params, port: None };
-        let cluster = Self { queue, coordinator: Some(coordinator), synth: Some(synth), gpu: Some(gpu) };
+        let cluster = Self { coordinator: Some(coordinator), synth: Some(synth), gpu: Some(gpu), ..Self::on(queue) };
         cluster.run_until(Some(Box::new(|| session(client))))
     }
 
-    /// Until SIGINT or SIGTERM, or a device fails.
+    /// Until SIGINT or SIGTERM, or a node quits.
     pub fn serve(self) -> Result<()> {
         self.run_until(None)
     }
 
     fn run_until(self, session: Option<Box<dyn FnOnce() -> Result<()> + Send>>) -> Result<()> {
         actix::System::new().block_on(async {
+            let ((end, mut ended), grace, is_session) = (unbounded_channel(), self.node.grace(), session.is_some());
+            let members = self.start(end.clone())?;
+            // Not before, so that a signal during a slow start ends the process at once.
             let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-            let ((device_failures, mut device_failed), (end, mut ended)) = (unbounded_channel(), unbounded_channel());
-            let members = self.start(device_failures, end.clone())?;
-            let on_signal = if session.is_some() { Err(anyhow!("interrupted")) } else { Ok(()) };
+            let mut signalled = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
+            tracing::info!("ready");
             if let Some(session) = session {
                 let guarded = std::panic::AssertUnwindSafe(session);
                 std::thread::spawn(move || {
@@ -91,24 +99,27 @@ impl Cluster {
                 });
             }
             let outcome = tokio::select! {
-                _ = interrupt.recv() => on_signal,
-                _ = terminate.recv() => on_signal,
-                Some(cause) = device_failed.recv() => Err(anyhow!(cause)),
+                () = signalled() => if is_session { Err(anyhow!("interrupted")) } else { Ok(()) },
+                failure = until(|| members.iter().find_map(|member| member.failure())) => Err(anyhow!("{failure}")),
                 Some(outcome) = ended.recv() => outcome,
             };
+            if outcome.is_ok() && !is_session {
+                tracing::info!("draining for up to {grace:?}; signal again to stop at once");
+                members.iter().for_each(|member| member.begin_stopping());
+                let drained = until(|| members.iter().all(|member| member.is_idle()).then_some(()));
+                tokio::select! { () = signalled() => (), _ = tokio::time::timeout(grace, drained) => () }
+            }
             members.iter().for_each(|member| member.leave());
             outcome
         })
     }
 
-    fn start(
-        self,
-        device_failures: UnboundedSender<String>,
-        end: UnboundedSender<Result<()>>,
-    ) -> Result<Vec<Arc<Member>>> {
+    fn start(self, end: UnboundedSender<Result<()>>) -> Result<Vec<Arc<Member>>> {
         let (exchange, mut members) = (Exchange::default(), Vec::new());
         if let Some(GpuRole { flags, params, port }) = self.gpu {
             let (backend, (listener, address)) = (flags.backend.backend()?, port.unzip());
+            #[cfg(feature = "fault-tests")]
+            let backend = crate::faults::wrap_backend(backend);
             listener.into_iter().for_each(|listener| exchange.serve(listener));
             let config = proofyard_gpu_node::Config {
                 devices: flags.devices(&*backend)?,
@@ -117,25 +128,33 @@ impl Cluster {
                 address: address.unwrap_or_default(),
                 exchange: exchange.clone(),
                 load_progress: terminal::load_progress,
-                device_failures,
+                step_limit: self.node.step_limit(flags.backend.is_cpu()),
             };
             members.push(proofyard_gpu_node::start(config, self.queue.clone(), &*backend, params)?);
         }
         if let Some(flags) = self.synth {
-            members.push(proofyard_synth_node::start(
-                flags.config(),
-                self.queue.clone(),
-                Arc::new(FastSynthesizer),
-                exchange,
-            )?);
+            let (config, synthesizer) = (flags.config(self.node.step_limit(false)), Arc::new(FastSynthesizer));
+            #[cfg(feature = "fault-tests")]
+            let synthesizer = crate::faults::wrap_synthesizer(synthesizer);
+            members.push(proofyard_synth_node::start(config, self.queue.clone(), synthesizer, exchange)?);
         }
         members.iter().for_each(|member| tracing::info!(node = member.name(), "joined"));
-        if let Some(CoordinatorRole { config, listener, admission }) = self.coordinator {
-            let address: SocketAddr = listener.local_addr()?;
-            let server = proofyard_coordinator::start(config, listener, self.queue, Arc::new(admission))?;
+        if let Some(CoordinatorRole { config, http, grpc, admission }) = self.coordinator {
+            let (address, (grpc, grpc_address)) = (http.local_addr()?, grpc.unzip());
+            let server = proofyard_coordinator::start(config, http, grpc, self.queue, Arc::new(admission))?;
             actix::spawn(async move { end.send(server.await.context("the HTTP server stopped")) });
+            grpc_address.inspect(|address| tracing::info!("gRPC is at {address}"));
             tracing::info!("listening on http://{address}");
         }
         Ok(members)
+    }
+}
+
+async fn until<T>(look: impl Fn() -> Option<T>) -> T {
+    loop {
+        match look() {
+            Some(found) => return found,
+            None => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
     }
 }

@@ -4,7 +4,10 @@ mod cli;
 mod client;
 mod cluster;
 mod commands;
+#[cfg(feature = "fault-tests")]
+mod faults;
 mod flags;
+mod listeners;
 mod stock_verifier;
 mod terminal;
 
@@ -13,6 +16,8 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let command = cli::parse();
     terminal::start_logging(command.is_server());
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with any C compiler")]
+    let _already_installed = rustls::crypto::ring::default_provider().install_default();
     match command.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

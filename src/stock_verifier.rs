@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use proofyard_filecoin::{ParamStore, circuit_of, stock};
+use proofyard_filecoin::params::ParamSet;
+use proofyard_filecoin::{ParamStore, parameters_of, stock};
 
 pub struct StockVerifier(Arc<ParamStore>);
 
@@ -18,7 +19,9 @@ impl StockVerifier {
 
     pub fn check(&self, job: &[u8], proof: &[u8]) -> Result<()> {
         // The stock crates neither check a key's digest nor say how to get a missing one.
-        self.0.verifying_key(circuit_of(job)?)?;
+        for key in parameters_of(job)?.into_iter().map(ParamSet::key) {
+            self.0.trusted_path(key)?;
+        }
         ensure!(stock::verify(job, proof)?, "the stock verifier rejects the proof");
         Ok(())
     }

@@ -34,6 +34,18 @@ pub fn print(line: impl std::fmt::Display) {
     let _ = BARS.suspend(|| writeln!(std::io::stdout(), "{line}"));
 }
 
+/// Columns as wide as their longest cell.
+pub fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
 fn bar(title: String, length: u64, counts: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("{{prefix}} [{{bar:30}}] {counts} {{elapsed}} {{wide_msg}}"))
         .expect("a valid template");

@@ -3,13 +3,14 @@ use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
 use actix_web::web::{Bytes, block};
-use proofyard_queue::{Job, Queue};
+use proofyard_queue::{Job, Lane, Queue, Step, Submission, Topic};
 use proofyard_workload::Judge;
 use tokio::time::{sleep, timeout};
 
+use crate::metrics::Metrics;
 use crate::problem::Problem;
 use crate::upkeep::Upkeep;
-use crate::{Config, admission, verification};
+use crate::{Config, admission};
 
 /// Between rounds of upkeep, and between looks for proofs if a wake-up is lost.
 const TICK: Duration = Duration::from_secs(1);
@@ -17,47 +18,65 @@ const TICK: Duration = Duration::from_secs(1);
 /// Heavy steps run on the blocking pool, so the actor itself is always free.
 #[derive(Clone)]
 pub struct Coordinator {
-    pub config: Config,
+    pub config: Arc<Config>,
     pub queue: Queue,
     pub judge: Arc<dyn Judge>,
+    pub metrics: Metrics,
 }
+
+/// Checks a request's body, and cuts it into partitions.
+#[derive(Message)]
+#[rtype(result = "Result<Arc<Submission>, Problem>")]
+pub struct Shard(pub Bytes);
 
 #[derive(Message)]
 #[rtype(result = "Result<Job, Problem>")]
-pub struct Submit(pub Bytes);
+pub struct Enqueue(pub Arc<Submission>);
 
 impl Actor for Coordinator {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.spawn(self.clone().keep_verifying().into_actor(self));
+        for (step, express) in [(Step::Verification, false), (Step::Verification, true), (Step::Aggregation, false)] {
+            context.spawn(self.clone().keep_serving(Lane { step, express }).into_actor(self));
+        }
         context.spawn(self.clone().keep_up().into_actor(self));
     }
 }
 
-impl Handler<Submit> for Coordinator {
+impl Handler<Shard> for Coordinator {
+    type Result = ResponseFuture<Result<Arc<Submission>, Problem>>;
+
+    fn handle(&mut self, Shard(body): Shard, _: &mut Context<Self>) -> Self::Result {
+        let judge = self.judge.clone();
+        Box::pin(async move { Ok(block(move || admission::shard(&*judge, &body)).await??.into()) })
+    }
+}
+
+impl Handler<Enqueue> for Coordinator {
     type Result = ResponseFuture<Result<Job, Problem>>;
 
-    fn handle(&mut self, Submit(body): Submit, _: &mut Context<Self>) -> Self::Result {
-        let Self { config, queue, judge } = self.clone();
-        Box::pin(async move { block(move || admission::admit(&*judge, &queue, &body, config.max_jobs)).await? })
+    fn handle(&mut self, Enqueue(submission): Enqueue, _: &mut Context<Self>) -> Self::Result {
+        let Self { config, queue, .. } = self.clone();
+        Box::pin(async move { Ok(block(move || admission::enqueue(&queue, &submission, &config)).await??) })
     }
 }
 
 impl Coordinator {
-    async fn keep_verifying(self) {
-        let mut changes = self.queue.changes().subscribe();
+    async fn keep_serving(self, lane: Lane) {
+        let mut news = self.queue.signal(Topic::lane(lane)).subscribe();
         loop {
-            let Self { queue, judge, .. } = self.clone();
-            if let Ok(Err(error)) = block(move || verification::verify_waiting(&*judge, &queue)).await {
-                tracing::warn!(%error, "cannot verify proofs");
+            let coordinator = self.clone();
+            if let Ok(Err(error)) = block(move || coordinator.serve(lane)).await {
+                tracing::warn!(%error, "cannot finish proofs");
+                sleep(TICK).await;
             }
-            let _ = timeout(TICK, changes.changed()).await;
+            let _ = timeout(TICK, news.changed()).await;
         }
     }
 
     async fn keep_up(self) {
-        let upkeep = Arc::new(Upkeep::new(self.queue, self.config.retention));
+        let upkeep = Arc::new(Upkeep::new(self.queue, self.config));
         loop {
             let upkeep = upkeep.clone();
             if let Ok(Err(error)) = block(move || upkeep.round()).await {

@@ -9,14 +9,23 @@ const RETRY_AFTER_SECONDS: u32 = 10;
 #[derive(Debug, thiserror::Error)]
 #[error("{detail}")]
 pub struct Problem {
-    status: StatusCode,
-    code: &'static str,
-    detail: String,
+    pub status: StatusCode,
+    pub code: &'static str,
+    pub detail: String,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
         Self { status, code, detail: detail.to_string() }
+    }
+
+    /// The same request may succeed later.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
+    }
+
+    pub fn busy(detail: &str) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", detail)
     }
 }
 
@@ -28,13 +37,11 @@ impl ResponseError for Problem {
     fn error_response(&self) -> HttpResponse {
         let Self { status, code, detail } = self;
         let mut response = HttpResponse::build(*status);
-        match *status {
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                response.insert_header((header::RETRY_AFTER, RETRY_AFTER_SECONDS))
-            }
-            StatusCode::UNAUTHORIZED => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
-            _ => &mut response,
-        };
+        if self.is_passing() {
+            response.insert_header((header::RETRY_AFTER, RETRY_AFTER_SECONDS));
+        } else if *status == StatusCode::UNAUTHORIZED {
+            response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
+        }
         let body = serde_json::json!({"title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail});
         response.content_type("application/problem+json").body(body.to_string())
     }
@@ -56,6 +63,7 @@ impl From<proofyard_queue::Error> for Problem {
         use proofyard_queue::Error::*;
         match error {
             NoSuchJob(_) => Self::new(StatusCode::NOT_FOUND, "no_such_job", error),
+            NoSuchNode(_) => Self::new(StatusCode::NOT_FOUND, "no_such_node", error),
             Full(_) => Self::new(StatusCode::TOO_MANY_REQUESTS, "queue_full", error),
             Store(_) | Unusable(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, "store_unavailable", error),
         }
@@ -65,5 +73,11 @@ impl From<proofyard_queue::Error> for Problem {
 impl From<actix_web::error::BlockingError> for Problem {
     fn from(_: actix_web::error::BlockingError) -> Self {
         Code::Internal.because("the request was cut short by a shutdown or a fault; see the coordinator's log").into()
+    }
+}
+
+impl From<actix::MailboxError> for Problem {
+    fn from(_: actix::MailboxError) -> Self {
+        Code::Internal.because("the coordinator is stopping").into()
     }
 }

@@ -1,31 +1,37 @@
 //! Takes back lapsed leases, and forgets old jobs.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use proofyard_queue::{Micros, Queue, Result};
 
+use crate::Config;
+
+/// Rounds are a second apart. After a longer gap the store may have been away, and then nobody could renew.
+const GAP: Micros = 2_500_000;
+
 pub struct Upkeep {
     queue: Queue,
-    retention: Duration,
-    last_outage: Mutex<Option<Instant>>,
+    config: Arc<Config>,
+    /// The last round, and the first since a gap.
+    rounds: Mutex<(Micros, Micros)>,
 }
 
 impl Upkeep {
-    pub fn new(queue: Queue, retention: Duration) -> Self {
-        Self { queue, retention, last_outage: Mutex::default() }
+    pub fn new(queue: Queue, config: Arc<Config>) -> Self {
+        Self { queue, config, rounds: Mutex::default() }
     }
 
     pub fn round(&self) -> Result<()> {
-        self.try_round().inspect_err(|_| *self.last_outage.lock() = Some(Instant::now()))
-    }
-
-    fn try_round(&self) -> Result<()> {
-        let now = self.queue.now()?;
-        // While the store was away nobody could renew, so live workers get one lease's time to catch up.
-        if self.last_outage.lock().is_none_or(|outage| outage.elapsed() > self.queue.lease()) {
+        let (now, (last, steady_since)) = (self.queue.now()?, &mut *self.rounds.lock());
+        if now.abs_diff(std::mem::replace(last, now)) > GAP {
+            *steady_since = now;
+        }
+        // Live workers get two heartbeats to catch up.
+        if now.saturating_sub(*steady_since) >= self.queue.lease().as_micros() as Micros / 2 {
             self.queue.reap(now)?;
         }
-        self.queue.forget_ended(now.saturating_sub(self.retention.as_micros().try_into().unwrap_or(Micros::MAX)))
+        let retention = self.config.retention.as_micros().try_into().unwrap_or(Micros::MAX);
+        self.queue.forget_ended(now.saturating_sub(retention), self.config.backlog.bytes)
     }
 }

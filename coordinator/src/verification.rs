@@ -1,49 +1,72 @@
 //! No proof counts until it has been checked here, against inputs that the coordinator itself derived.
 
-use proofyard_queue::{Event, Fault, Job, Lane, Queue, Result, Stage};
-use proofyard_workload::{Code, Judge, catching_panics};
+use proofyard_queue::{Event, Fault, Job, Lane, Need, Result, Stage, Step};
+use proofyard_workload::{Code, Refusal, catching_panics};
 
-pub fn verify_waiting(judge: &dyn Judge, queue: &Queue) -> Result<()> {
-    for job in queue.jobs(Lane::Verification)? {
-        let job = job?;
-        for (index, partition) in job.partitions.iter().enumerate() {
-            let Stage::Proved { proof } = &partition.stage else { continue };
-            let event = match fault_in(judge, &job, index, proof, queue.statement(job.id, index)?) {
-                Ok(None) => Event::Verified,
-                Ok(Some(fault)) => {
-                    tracing::warn!(job = %job.id, partition = index, cause = ?fault.detail, "rejected a proof");
-                    Event::Rejected(fault)
-                }
-                // The proof may well be right, so it waits for the key to come back, or for another coordinator.
-                Err(refusal) => {
-                    tracing::warn!(job = %job.id, cause = ?refusal.detail, "cannot verify");
-                    break;
-                }
-            };
-            queue.apply(job.id, index, partition.token, &event)?;
-        }
-    }
-    Ok(())
+use crate::actor::Coordinator;
+
+fn input_lost() -> Fault {
+    Fault::new("input_lost", "a partition's public inputs are gone from the store; submit the job again")
 }
 
-/// An error is this coordinator's own: it has no usable key.
-fn fault_in(
-    judge: &dyn Judge,
-    job: &Job,
-    index: usize,
-    proof: &[u8],
-    statement: Option<Vec<u8>>,
-) -> proofyard_workload::Result<Option<Fault>> {
-    let Some(statement) = statement else {
-        return Ok(Some(Fault::new("input_lost", "the partition's public inputs are gone; submit the job again")));
-    };
-    let verify = |proof| catching_panics(|| judge.verify(&job.spec.circuit, &statement, proof));
-    let node = job.partitions[index].gpu_node.as_deref().unwrap_or_default();
-    let invalid =
-        format!("the proof from {node} did not verify; check its GPU, and that it has the coordinator's parameters");
-    match proof.try_into().map_or(Ok(false), verify) {
-        Ok(valid) => Ok((!valid).then(|| Fault::new("invalid_proof", invalid))),
-        Err(refusal) if refusal.code == Code::Internal => Ok(Some(Fault::new(refusal.code.name(), refusal))),
-        Err(refusal) => Err(refusal),
+/// The proof may well be right, so it waits for the key to come back, or for another coordinator.
+fn lacks_key(job: &Job, refusal: &Refusal) {
+    tracing::warn!(job = %job.id, cause = ?refusal.detail, "this coordinator cannot finish the job");
+}
+
+impl Coordinator {
+    pub(crate) fn serve(&self, lane: Lane) -> Result<()> {
+        let step = if lane.step == Step::Aggregation { Self::aggregate } else { Self::verify };
+        self.queue.waiting(lane).try_for_each(|job| step(self, &job?))
+    }
+
+    fn verify(&self, job: &Job) -> Result<()> {
+        let Need { circuit, key, .. } = &job.spec.need;
+        for (index, partition) in job.partitions.iter().enumerate() {
+            let Stage::Proved { proof } = &partition.stage else { continue };
+            let verify = |statement: Vec<u8>| match proof[..].try_into() {
+                Ok(proof) => catching_panics(|| self.judge.verify(circuit, key, &statement, proof)),
+                Err(_) => Ok(false),
+            };
+            let fault = match self.queue.statement(job.id, index)?.map(verify) {
+                Some(Ok(true)) => None,
+                Some(Ok(false)) => {
+                    let [synth, gpu] =
+                        [&partition.synth_node, &partition.gpu_node].map(|node| node.clone().unwrap_or_default());
+                    Some(Fault::new("invalid_proof", format!("the proof from {synth} and {gpu} did not verify")))
+                }
+                Some(Err(refusal)) if refusal.code == Code::Internal => Some(Fault::new(refusal.code.name(), refusal)),
+                Some(Err(refusal)) => {
+                    lacks_key(job, &refusal);
+                    break;
+                }
+                None => Some(input_lost()),
+            };
+            let event = fault.clone().map_or(Event::Verified, Event::Rejected);
+            match (self.queue.apply(job.id, index, partition.token, &event)?, fault) {
+                (false, _) => {}
+                (true, None) => self.metrics.note_verified(circuit, partition),
+                (true, Some(fault)) => {
+                    tracing::warn!(job = %job.id, partition = index, cause = ?fault.detail, "rejected a proof")
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn aggregate(&self, job: &Job) -> Result<()> {
+        let mut partitions = Vec::new();
+        for (index, proof) in job.partition_proofs().unwrap_or_default().into_iter().enumerate() {
+            match self.queue.statement(job.id, index)?.zip(proof.try_into().ok()) {
+                Some(partition) => partitions.push(partition),
+                None => return self.queue.aggregated(job.id, Err(input_lost())).map(drop),
+            }
+        }
+        let Need { circuit, key, .. } = &job.spec.need;
+        match catching_panics(|| self.judge.aggregate(circuit, key, &partitions)) {
+            Err(refusal) if refusal.code == Code::MissingParameters => lacks_key(job, &refusal),
+            outcome => _ = self.queue.aggregated(job.id, outcome.map_err(|why| Fault::new(why.code.name(), why)))?,
+        }
+        Ok(())
     }
 }

@@ -16,6 +16,9 @@ struct Circuit {
     const u32* starts[2];
     const Term* terms[2];
     const Fr* coefficients;
+    // Each block reads the head variables of the stretch this much later than the first block does.
+    const u32* stretch_shifts;
+    u32 stretch_start, stretch_len;
     u32 head_rows, block_rows, constraints, repeats;
     u32 head_inputs, block_inputs, inputs;
     u32 first_block_aux, block_aux;
@@ -64,7 +67,9 @@ INLINE Fr evaluate_row(const Circuit& circuit, const IndexWord* index, const Fr*
             u32 stride = term.variable >= circuit.first_block_aux ? circuit.block_aux
                          : block_input                            ? circuit.block_inputs
                                                                   : 0;
-            sum.add(circuit, index, scalars, term.variable + repeat * stride, term.coefficient);
+            bool in_stretch = term.variable - circuit.stretch_start < circuit.stretch_len;
+            u32 shift = in_stretch ? circuit.stretch_shifts[repeat] : repeat * stride;
+            sum.add(circuit, index, scalars, term.variable + shift, term.coefficient);
         }
         Fr value = sum.total();
         result = matrix == 1 && (wanted & WANT_A) ? result * value : value;

@@ -1,12 +1,14 @@
 //! Opens cards, and keeps each within its memory limit.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytesize::ByteSize;
+use parking_lot::Mutex;
 use proofyard_groth16::setup::PointMaker;
 use proofyard_groth16::{
     Arena, Backend, Circuit, Device, DeviceOptions, DeviceStatus, Error, ParamFile, Progress, Prover, Result,
+    host_memory,
 };
 
 use crate::Tuning;
@@ -43,7 +45,9 @@ impl Backend for CudaBackend {
     fn open(&self, ordinal: u32, options: DeviceOptions) -> Result<(Arc<dyn Device>, Arena)> {
         let gpu = self.gpu(ordinal)?;
         let arena = Arena::new(ordinal, Scratch { timeline: Timeline::new(&gpu)?, memory: None });
-        let card = Card { gpu, ordinal, options, arena_bytes: AtomicUsize::new(0), peak_memory: AtomicU64::new(0) };
+        let seen = Mutex::new(DeviceStatus { name: gpu.driver.name(), ..DeviceStatus::default() });
+        let card = Card { gpu, ordinal, options, arena_bytes: AtomicUsize::new(0), seen };
+        card.note_memory()?;
         Ok((Arc::new(CudaDevice(Arc::new(card))), arena))
     }
 
@@ -63,7 +67,8 @@ pub struct Card {
     pub ordinal: u32,
     options: DeviceOptions,
     arena_bytes: AtomicUsize,
-    peak_memory: AtomicU64,
+    /// So that a heartbeat never waits for the driver.
+    seen: Mutex<DeviceStatus>,
 }
 
 impl Card {
@@ -87,7 +92,9 @@ impl Card {
 
     pub fn note_memory(&self) -> Result<()> {
         let memory = self.gpu.driver.memory()?;
-        self.peak_memory.fetch_max(memory.total - memory.free, Relaxed);
+        let mut seen = self.seen.lock();
+        (seen.total_memory, seen.free_memory) = (memory.total, memory.free);
+        seen.peak_memory = seen.peak_memory.max(memory.total - memory.free);
         Ok(())
     }
 }
@@ -102,7 +109,7 @@ impl CudaDevice {
 
 impl Device for CudaDevice {
     fn status(&self) -> DeviceStatus {
-        DeviceStatus { name: self.0.gpu.driver.name(), peak_memory: self.0.peak_memory.load(Relaxed) }
+        DeviceStatus { pinned_memory: self.0.gpu.pinned_bytes(), ..self.0.seen.lock().clone() }
     }
 
     fn has_room(&self, circuit: &Circuit, _: &ParamFile) -> bool {
@@ -114,6 +121,7 @@ impl Device for CudaDevice {
         let densities = Densities::of(&circuit);
         let layout = self.plan(&circuit, &densities)?;
         if let streamed @ 1.. = layout.streamed_bytes() {
+            host_memory::check(streamed as u64)?;
             let (streamed, total) = (ByteSize(streamed as u64), ByteSize(params.query_bytes()));
             tracing::info!(
                 device = self.0.ordinal,

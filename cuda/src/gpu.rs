@@ -16,22 +16,35 @@ pub struct Gpu {
     pub driver: Arc<dyn Driver>,
     pub tuning: Tuning,
     allocated: AtomicU64,
+    pinned: AtomicU64,
 }
 
 impl Gpu {
     pub fn new(driver: Arc<dyn Driver>, tuning: Tuning) -> Arc<Self> {
-        Arc::new(Self { driver, tuning, allocated: AtomicU64::new(0) })
+        Arc::new(Self { driver, tuning, allocated: AtomicU64::new(0), pinned: AtomicU64::new(0) })
     }
 
     pub fn allocated(&self) -> u64 {
         self.allocated.load(Relaxed)
     }
 
+    pub fn pinned_bytes(&self) -> u64 {
+        self.pinned.load(Relaxed)
+    }
+
+    /// The count that a resource adds to, and by how much.
+    fn tally(&self, resource: Resource) -> (&AtomicU64, u64) {
+        match resource {
+            Resource::DeviceMemory { bytes } => (&self.allocated, bytes as u64),
+            Resource::PinnedMemory { bytes } => (&self.pinned, bytes as u64),
+            Resource::Stream | Resource::Event => (&self.allocated, 0),
+        }
+    }
+
     fn own(self: &Arc<Self>, resource: Resource) -> Result<Owned> {
         let handle = self.driver.create(resource)?;
-        if let Resource::DeviceMemory { bytes } = resource {
-            self.allocated.fetch_add(bytes as u64, Relaxed);
-        }
+        let (count, bytes) = self.tally(resource);
+        count.fetch_add(bytes, Relaxed);
         Ok(Owned { gpu: self.clone(), resource, handle })
     }
 
@@ -76,9 +89,8 @@ struct Owned {
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        if let Resource::DeviceMemory { bytes } = self.resource {
-            self.gpu.allocated.fetch_sub(bytes as u64, Relaxed);
-        }
+        let (count, bytes) = self.gpu.tally(self.resource);
+        count.fetch_sub(bytes, Relaxed);
         // SAFETY: this is the handle's only owner.
         unsafe { self.gpu.driver.destroy(self.resource, self.handle) }
     }

@@ -21,6 +21,9 @@ struct Descriptor {
     starts: [u64; 2],
     terms: [u64; 2],
     coefficients: u64,
+    stretch_shifts: u64,
+    stretch_start: u32,
+    stretch_len: u32,
     head_rows: u32,
     block_rows: u32,
     constraints: u32,
@@ -43,10 +46,10 @@ pub struct Matrices {
     _arrays: Vec<Buffer>,
 }
 
-fn arrays(circuit: &Circuit) -> [&[u8]; 5] {
+fn arrays(circuit: &Circuit) -> [&[u8]; 6] {
     let [a, b, _] = &circuit.matrices;
-    let coefficients = scalar_bytes(&circuit.coefficients);
-    [cast_slice(&a.starts), cast_slice(&b.starts), cast_slice(&a.terms), cast_slice(&b.terms), coefficients]
+    let (coefficients, shifts) = (scalar_bytes(&circuit.coefficients), cast_slice(&circuit.stretches.shifts));
+    [cast_slice(&a.starts), cast_slice(&b.starts), cast_slice(&a.terms), cast_slice(&b.terms), coefficients, shifts]
 }
 
 fn long_rows(circuit: &Circuit, tuning: &Tuning) -> Vec<u32> {
@@ -58,7 +61,7 @@ fn long_rows(circuit: &Circuit, tuning: &Tuning) -> Vec<u32> {
 impl Matrices {
     pub fn device_bytes(circuit: &Circuit, tuning: &Tuning) -> usize {
         let arrays: usize = arrays(circuit).iter().map(|array| array.len()).sum();
-        arrays + size_of_val(&long_rows(circuit, tuning)[..]).max(1) + size_of::<Descriptor>() + 2
+        arrays + size_of_val(&long_rows(circuit, tuning)[..]).max(1) + size_of::<Descriptor>() + 3
     }
 
     pub fn new(courier: &mut Courier, circuit: &Circuit, tuning: &Tuning) -> Result<Self> {
@@ -69,6 +72,9 @@ impl Matrices {
             starts: [address(0), address(1)],
             terms: [address(2), address(3)],
             coefficients: address(4),
+            stretch_shifts: address(5),
+            stretch_start: circuit.stretches.first.start as u32,
+            stretch_len: circuit.stretches.first.len() as u32,
             head_rows: shape.head.rows as u32,
             block_rows: shape.block.rows as u32,
             constraints: shape.constraints() as u32,

@@ -134,10 +134,14 @@ impl Prover for CudaProver {
         self.card.note_memory()
     }
 
-    fn stage(&self, assignment: Assignment) -> Result<Box<dyn Staged + '_>> {
+    fn streams(&self) -> bool {
+        self.queries.streamed().next().is_some()
+    }
+
+    fn stage<'a>(&'a self, assignment: &'a Assignment) -> Result<Box<dyn Staged + 'a>> {
         assignment.check_fits(&self.circuit)?;
         let mut slot = self.slots.borrow();
-        slot.upload(&assignment)?;
+        slot.upload(assignment)?;
         Ok(Box::new(CudaStaged { prover: self, slot, partials: Vec::new() }))
     }
 }

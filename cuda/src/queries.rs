@@ -61,7 +61,7 @@ impl Queries {
         Ok(Self { segments, ring, copies: gpu.stream()? })
     }
 
-    fn streamed(&self) -> impl Iterator<Item = &Pinned> {
+    pub fn streamed(&self) -> impl Iterator<Item = &Pinned> {
         self.segments.iter().filter_map(|(_, place)| if let Place::Host(pinned) = place { Some(pinned) } else { None })
     }
 

@@ -1,31 +1,31 @@
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use proofyard_workload::Library;
+use proofyard_queue::Need;
+use proofyard_workload::{Library, Listing};
 
-const SUSPENSION: Duration = Duration::from_secs(300);
-
-/// The circuits that this node offers: those it has parameters for, less any that it lately failed to load.
+/// The circuits that this node has parameters for, as last seen. Claims and heartbeats never wait for a disk.
 pub struct Catalog {
     pub library: Arc<dyn Library>,
-    failed_at: Mutex<HashMap<String, Instant>>,
+    needs: Mutex<Vec<Need>>,
 }
 
 impl Catalog {
     pub fn new(library: Arc<dyn Library>) -> Self {
-        Self { library, failed_at: Mutex::default() }
+        let catalog = Self { library, needs: Mutex::default() };
+        catalog.refresh();
+        catalog
     }
 
-    pub fn circuits(&self) -> Vec<String> {
-        let mut circuits = self.library.circuits();
-        circuits.retain(|circuit| self.failed_at.lock().get(circuit).is_none_or(|at| at.elapsed() > SUSPENSION));
-        circuits
+    /// Returns whether anything changed.
+    pub fn refresh(&self) -> bool {
+        let need =
+            |Listing { circuit, key, express, assignment_bytes }| Need { circuit, key, express, assignment_bytes };
+        let needs: Vec<_> = self.library.circuits().into_iter().map(need).collect();
+        std::mem::replace(&mut *self.needs.lock(), needs.clone()) != needs
     }
 
-    /// Leaves a circuit to other nodes for a while.
-    pub fn suspend(&self, circuit: &str) {
-        self.failed_at.lock().insert(circuit.into(), Instant::now());
+    pub fn needs(&self) -> Vec<Need> {
+        self.needs.lock().clone()
     }
 }

@@ -1,28 +1,33 @@
-//! A GPU node. Each device has worker actors and one mutex actor, which brackets only the kernels:
+//! A GPU node. Each device has two worker actors and one mutex actor, which brackets only the kernels:
 //!
 //! ```text
 //! worker A | fetch, upload | acquire  kernels  release | finish, commit |
 //! worker B        | finish, commit | fetch, upload     | acquire  kernels  release |
 //! ```
+//!
+//! A standby beside them takes express work only, and goes first at the mutex.
 
-mod backoff;
 mod catalog;
 mod gpu_mutex;
+mod health;
+mod loaded;
+mod reachability;
+mod setback;
 mod shelf;
+mod steward;
 mod stopwatch;
 mod worker;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use actix::{Actor, Arbiter};
 use catalog::Catalog;
-use gpu_mutex::GpuMutex;
-use proofyard_groth16::{Backend, DeviceOptions};
-use proofyard_queue::{DeviceInfo, Member, Queue, Role, Status};
+use proofyard_groth16::{Backend, DeviceOptions, SelfTest};
+use proofyard_queue::{Member, Queue, Role};
 use proofyard_wire::Exchange;
 use proofyard_workload::Library;
 use shelf::Shelf;
-use tokio::sync::mpsc::UnboundedSender;
+use steward::Steward;
 use worker::GpuWorker;
 
 /// Given a circuit's name and its bytes to load, returns what to tell as they go by.
@@ -37,19 +42,22 @@ pub struct Config {
     pub address: String,
     pub exchange: Exchange,
     pub load_progress: LoadProgress,
-    /// Told when a device fails. The node has then left the cluster, and only a new process can use the device.
-    pub device_failures: UnboundedSender<String>,
+    /// For one partition, from its upload to its proof.
+    pub step_limit: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error(transparent)]
     Device(#[from] proofyard_groth16::Error),
+    #[error("no device passed its self-test: {0}")]
+    SelfTest(String),
     #[error(transparent)]
     Queue(#[from] proofyard_queue::Error),
 }
 
-/// Call it inside an actix system. The node works until its member leaves.
+/// Call it inside an actix system. The node joins once its devices are tested and its express circuits are warm, and
+/// works until its member leaves.
 pub fn start(
     config: Config,
     queue: Queue,
@@ -57,30 +65,27 @@ pub fn start(
     library: Arc<dyn Library>,
 ) -> Result<Arc<Member>, StartError> {
     let options = DeviceOptions { memory_limit: config.memory_limit, slots: config.workers_per_device };
-    let catalog = Arc::new(Catalog::new(library));
-    let mut shelves = Vec::new();
-    for &ordinal in &config.devices {
-        let (device, arena) = backend.open(ordinal, options)?;
-        tracing::info!(device = ordinal, name = device.status().name, "opened");
-        // A thread of its own, so that nothing else delays a handover.
-        let mutex = GpuMutex::start_in_arbiter(&Arbiter::new().handle(), |_| GpuMutex::new(arena));
-        shelves.push(Arc::new(Shelf::new(ordinal, device, mutex, catalog.clone(), config.load_progress)));
-    }
-    let (described, listed) = (shelves.clone(), catalog.clone());
-    let status = move || Status {
-        circuits: listed.circuits(),
-        devices: described.iter().map(|shelf| describe(shelf)).collect(),
+    let (catalog, self_test) = (Arc::new(Catalog::new(library)), SelfTest::generate()?);
+    let open = |&ordinal| {
+        Shelf::open(backend, ordinal, options, catalog.clone(), &self_test, config.load_progress).map(Arc::new)
     };
-    let (member, config) = (Member::join(queue, Role::Gpu, status)?, Arc::new(config));
-    let backoff = Arc::new(backoff::Backoff::default());
-    for shelf in shelves {
-        let (member, catalog, backoff) = (member.clone(), catalog.clone(), backoff.clone());
-        GpuWorker { member, config: config.clone(), catalog, backoff, shelf }.start_pool(config.workers_per_device);
+    let shelves = config.devices.iter().map(open).collect::<Result<Vec<_>, _>>()?;
+    if let Some(reasons) = shelves.iter().map(|shelf| shelf.health.why_aside()).collect::<Option<Vec<_>>>() {
+        return Err(StartError::SelfTest(reasons.join("; ")));
     }
-    Ok(member)
-}
+    let steward = Arc::new(Steward::new(catalog, shelves.clone()));
+    steward.warm().map_err(proofyard_groth16::Error::Device)?;
 
-fn describe(shelf: &Shelf) -> DeviceInfo {
-    let status = shelf.device.status();
-    DeviceInfo { ordinal: shelf.ordinal, name: status.name, peak_memory: status.peak_memory }
+    let reporter = steward.clone();
+    let (member, config) = (Member::join(queue, Role::Gpu, move || reporter.status())?, Arc::new(config));
+    let reachability = Arc::new(reachability::Reachability::default());
+    for (shelf, (express, workers)) in
+        shelves.iter().flat_map(|s| [(s, (false, config.workers_per_device)), (s, (true, 1))])
+    {
+        let (member, config, steward, reachability) =
+            (member.clone(), config.clone(), steward.clone(), reachability.clone());
+        GpuWorker { member, config, steward, reachability, shelf: shelf.clone(), express }.start_pool(workers);
+    }
+    steward.start(member.clone());
+    Ok(member)
 }

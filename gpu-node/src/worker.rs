@@ -2,48 +2,34 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
-use proofyard_groth16::{Assignment, Blinding, Error};
-use proofyard_queue::{Claim, Event, Fault, Member, Ticket};
+use proofyard_groth16::{Assignment, Fr, host_memory};
+use proofyard_queue::{Claim, Event, Fault, Lane, Member, Step, Ticket, Topic};
 use proofyard_wire::{Expected, TRANSFER_FAILED};
 use proofyard_workload::catching_panics;
 
 use crate::Config;
-use crate::backoff::Backoff;
-use crate::catalog::Catalog;
-use crate::gpu_mutex::GpuMutex;
+use crate::loaded::Loaded;
+use crate::reachability::Reachability;
+use crate::setback::Setback;
 use crate::shelf::Shelf;
+use crate::steward::Steward;
 use crate::stopwatch::Stopwatch;
 
 /// How often a worker that waits for an assignment checks that one is still coming.
 const FETCH_CHECK: Duration = Duration::from_millis(250);
 const FETCH_LIMIT: Duration = Duration::from_secs(600);
+/// Enough to hash and then read the largest file from a slow disk.
+const LOAD_LIMIT: Duration = Duration::from_secs(3600);
 
 /// Takes one partition at a time from ticket to proof.
 #[derive(Clone)]
 pub struct GpuWorker {
     pub member: Arc<Member>,
     pub config: Arc<Config>,
-    pub catalog: Arc<Catalog>,
-    pub backoff: Arc<Backoff>,
+    pub steward: Arc<Steward>,
+    pub reachability: Arc<Reachability>,
     pub shelf: Arc<Shelf>,
-}
-
-/// Why an attempt gave no proof.
-pub enum Setback {
-    /// The claim was lost, or the node is stopping.
-    Abandoned,
-    Failed(Fault),
-    Unloadable(Fault),
-    DeviceFailed(String),
-}
-
-impl From<Error> for Setback {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Device(cause) => Self::DeviceFailed(cause),
-            other => Self::Failed(Fault::new("proving_failed", other)),
-        }
-    }
+    pub express: bool,
 }
 
 /// It carries the pool's address, since a pool stops when the last one is dropped.
@@ -59,11 +45,16 @@ impl Handler<NextPartition> for GpuWorker {
     type Result = ();
 
     fn handle(&mut self, next: NextPartition, _: &mut Self::Context) {
-        let Some((claim, expected)) = self.member.wait_for(|| self.claim()) else { return };
+        let tickets = Topic::lane(Lane { step: Step::Tickets, express: self.express });
+        let Some((claim, expected)) = self.member.wait_for(tickets, || self.claim()) else { return };
         let outcome =
-            catching_panics(|| Ok(self.fetch(&claim, expected).and_then(|assignment| self.prove(&claim, assignment))));
+            catching_panics(|| Ok(self.fetch(&claim, expected).and_then(|assignment| self.prove(&claim, &assignment))));
         match outcome.unwrap_or_else(|panic| Err(Setback::Failed(Fault::new(panic.code.name(), panic)))) {
-            Ok(proved) => _ = claim.report(proved),
+            Ok(proved) => {
+                if claim.report(proved) {
+                    claim.close();
+                }
+            }
             Err(setback) => self.give_up(&claim, setback),
         }
         next.0.clone().do_send(next);
@@ -78,21 +69,22 @@ impl GpuWorker {
 
     /// Each try has a secret of its own: one whose reply was lost may still have published it.
     fn claim(&self) -> proofyard_queue::Result<Option<(Claim, Expected)>> {
-        if self.backoff.is_pausing() {
+        if self.reachability.is_pausing() {
             return Ok(None);
         }
-        let (circuits, expected) = (self.catalog.circuits(), self.config.exchange.expect());
+        let (shelf, expected) = (&self.shelf, self.config.exchange.expect());
         let ticket = Ticket { address: self.config.address.clone(), secret: expected.secret };
-        let claim = self.member.claim_ticket(|spec| circuits.contains(&spec.circuit), self.shelf.ordinal, ticket)?;
+        let claim =
+            self.member.claim_ticket(self.express, &shelf.offers(), |need| shelf.has(need), shelf.ordinal, ticket)?;
         Ok(claim.map(|claim| (claim, expected)))
     }
 
     fn fetch(&self, claim: &Claim, expected: Expected) -> Result<Assignment, Setback> {
         let started = Instant::now();
         let cause = loop {
-            match expected.receive(claim.spec.assignment_bytes, FETCH_CHECK) {
+            match expected.receive(claim.spec.need.assignment_bytes, FETCH_CHECK) {
                 Some(Ok(assignment)) => {
-                    self.backoff.reset();
+                    self.reachability.note_success();
                     return claim.report(Event::Received).then_some(assignment).ok_or(Setback::Abandoned);
                 }
                 Some(Err(cause)) => break cause.to_string(),
@@ -102,7 +94,7 @@ impl GpuWorker {
                 None => return Err(Setback::Abandoned),
             }
         };
-        self.backoff.lengthen();
+        self.reachability.note_failure();
         Err(Setback::Failed(Fault::new(TRANSFER_FAILED, format!("the assignment did not arrive: {cause}"))))
     }
 
@@ -116,53 +108,67 @@ impl GpuWorker {
         fault.is_some_and(|fault| fault.code == TRANSFER_FAILED)
     }
 
-    fn prove(&self, claim: &Claim, assignment: Assignment) -> Result<Event, Setback> {
+    fn prove(&self, claim: &Claim, assignment: &Assignment) -> Result<Event, Setback> {
         let mut watch = Stopwatch::start();
-        let loaded = self.shelf.get(&claim.spec.circuit)?;
-        watch.lap("load_ms", Some("stage_started_at_ms"));
-        let mut staged = loaded.prover.stage(assignment)?;
-        if claim.is_lost() {
-            return Err(Setback::Abandoned);
+        let was_loaded = self.shelf.has(&claim.spec.need);
+        let loaded = claim.within(LOAD_LIMIT, "loading", || self.shelf.get(&claim.spec.need))?;
+        if !was_loaded {
+            let _ = self.member.announce();
         }
-        watch.lap("stage_ms", None);
-
-        let mut permit = GpuMutex::acquire(&self.shelf.mutex, claim.spec.priority).ok_or(Setback::Abandoned)?;
-        watch.lap("lock_wait_ms", Some("lock_acquired_at_ms"));
-        let kernels = staged.run(permit.arena())?;
-        watch.lap("lock_hold_ms", Some("lock_released_at_ms"));
-        drop(permit);
-
-        let proof = staged.finish()?.blind(&loaded.key, Blinding::random());
-        watch.lap("finish_ms", None);
-        watch.note_kernels(&kernels);
+        watch.lap("load_ms", Some("stage_started_at_ms"));
+        let is_wanted = || !claim.is_lost() && self.shelf.health.why_aside().is_none();
+        let proof = claim.within(self.config.step_limit, "proving", || {
+            loaded
+                .prove(assignment, claim.spec.priority, is_wanted, &mut watch)?
+                .ok_or_else(|| self.diagnose(&loaded, assignment))
+        })?;
+        self.shelf.health.note_good_proof();
         let [lock_wait_ms, lock_hold_ms, kernel_ms] =
             ["lock_wait_ms", "lock_hold_ms", "kernel_ms"].map(|key| watch.report.timings[key]);
         tracing::info!(job = %claim.job, partition = claim.partition, device = self.shelf.ordinal, lock_wait_ms, lock_hold_ms, kernel_ms, "proved");
         Ok(Event::Proved { proof: proof.to_vec(), report: watch.report })
     }
 
+    /// A wrong proof comes from a witness that breaks the circuit, or else from the device.
+    fn diagnose(&self, loaded: &Loaded, assignment: &Assignment) -> Setback {
+        let has_room = host_memory::check((2 * assignment.variables() * size_of::<Fr>()) as u64).is_ok();
+        if let Some(row) = has_room.then(|| loaded.circuit.first_unsatisfied(assignment)).flatten() {
+            let detail = format!("the witness breaks constraint {row} of {}", loaded.need.circuit);
+            return Setback::BadInput(Fault::new("unsatisfied_witness", detail));
+        }
+        self.shelf.health.note_wrong_proof();
+        self.shelf.test_device();
+        let aside = self.shelf.health.why_aside().map(|reason| format!(", and is set aside: {reason}"));
+        let _ = self.member.announce();
+        let detail = format!("device {} made a wrong proof{}", self.shelf.ordinal, aside.unwrap_or_default());
+        Setback::Failed(Fault::new("invalid_proof", detail))
+    }
+
     fn give_up(&self, claim: &Claim, setback: Setback) {
-        let (name, circuit) = (self.member.name(), &claim.spec.circuit);
+        let (name, need) = (self.member.name(), &claim.spec.need);
         let here = |fault: Fault| Fault { detail: format!("on {name}, {}", fault.detail), ..fault };
         match setback {
             Setback::Abandoned => {}
             Setback::Failed(fault) => claim.fail(here(fault)),
+            Setback::BadInput(fault) => claim.abort(here(fault)),
             Setback::Unloadable(fault) => {
-                let nodes = self.member.wait_for(|| self.member.queue().nodes().map(Some)).unwrap_or_default();
-                if nodes.iter().any(|node| node.name != name && node.proves(circuit)) {
-                    self.catalog.suspend(circuit);
+                let nodes = self.member.patiently(|queue| queue.nodes()).unwrap_or_default();
+                let elsewhere = nodes.iter().any(|node| node.name != name && node.proves(need));
+                if elsewhere || self.steward.another_device_offers(need, self.shelf.ordinal) {
+                    self.shelf.suspend(need);
                     // At once, so that two nodes with the same fault do not each leave the job to the other.
                     let _ = self.member.announce();
-                    claim.fail(here(fault));
+                    claim.decline(here(fault));
                 } else {
                     claim.abort(here(fault));
                 }
             }
             Setback::DeviceFailed(cause) => {
                 let fault = here(Fault::new("device_failed", format!("device {} failed: {cause}", self.shelf.ordinal)));
+                // First, or the other worker could take the partition straight back.
+                self.member.begin_stopping();
                 claim.fail(fault.clone());
-                self.member.leave();
-                let _ = self.config.device_failures.send(fault.detail);
+                self.member.quit(fault.detail);
             }
         }
     }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
+use proofyard_filecoin::params::ParamSet;
 use proofyard_filecoin::{CircuitId, Kind, ParamStore, SectorSize, sample};
 
 use super::{jobs, params};
@@ -35,7 +36,7 @@ impl Demo {
         print(format!(
             "Generating throwaway parameters for {CIRCUIT}, Filecoin's WindowPoSt circuit for 2 KiB sectors"
         ));
-        params::generate(CIRCUIT, folder.path(), &*self.backend.backend()?)?;
+        params::generate(ParamSet::Circuit(CIRCUIT), folder.path(), &*self.backend.backend()?)?;
 
         let mut devices: DeviceFlags = defaults();
         devices.backend = self.backend;

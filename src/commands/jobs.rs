@@ -1,5 +1,6 @@
-//! The client verbs.
+//! The client verbs about one job.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -11,26 +12,30 @@ use crate::client::{Client, require_done};
 use crate::terminal::{job_progress, print};
 
 #[derive(Args)]
-struct Connection {
+pub struct Connection {
     /// The coordinator
     #[arg(long, env = "PROOFYARD_URL", default_value = "http://127.0.0.1:8080")]
     url: String,
     /// The coordinator's token
     #[arg(long, env = "PROOFYARD_TOKEN", hide_env_values = true)]
     token: Option<String>,
-    /// Print the job as JSON
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 impl Connection {
-    fn client(&self) -> Result<Client> {
+    pub fn client(&self) -> Result<Client> {
         Client::new(&self.url, self.token.as_deref())
     }
 
-    fn show(&self, job: &JobView) -> Result<()> {
-        print(if self.json { serde_json::to_string_pretty(job)? } else { describe(job) });
+    pub fn print<T: serde::Serialize>(&self, value: &T, as_text: impl FnOnce(&T) -> String) -> Result<()> {
+        print(if self.json { serde_json::to_string_pretty(value)? } else { as_text(value) });
         Ok(())
+    }
+
+    fn show(&self, job: &JobView) -> Result<()> {
+        self.print(job, describe)
     }
 }
 
@@ -66,7 +71,7 @@ impl Outcome {
 /// A file that names a job, as `submit` and `verify` take it.
 #[derive(Args)]
 pub struct JobFile {
-    /// A job, a lotus-bench c1.json, a bare commit-1 output or a damocles C2 task
+    /// A job, a lotus-bench c1.json, a bare commit-1 output or a damocles C2 task; - for standard input
     file: PathBuf,
     /// The miner's number or ID address, if the file lacks it
     #[arg(long, value_name = "N", value_parser = miner_number)]
@@ -76,13 +81,19 @@ pub struct JobFile {
     sector: Option<u64>,
 }
 
-fn miner_number(text: &str) -> Result<u64, String> {
+pub fn miner_number(text: &str) -> Result<u64, String> {
+    let text = text.trim();
     let digits = text.strip_prefix("f0").or(text.strip_prefix("t0")).unwrap_or(text);
     digits.parse().map_err(|_| "give a number such as 1006, or an address such as f01006".into())
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    if path != "-" {
+        return std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+    Ok(bytes)
 }
 
 impl JobFile {
@@ -144,7 +155,7 @@ impl Status {
 }
 
 pub fn describe(job: &JobView) -> String {
-    let mut lines = vec![format!("job {}  {}  {}", job.id, job.circuit, format!("{:?}", job.state).to_lowercase())];
+    let mut lines = vec![format!("job {}  {}  {}", job.id, job.circuit, job.state.name())];
     lines.extend(job.label.iter().map(|label| format!("label: {label:?}")));
     lines.extend(job.waiting_for.iter().map(|what| format!("waiting for {what}")));
     lines.extend(job.error.iter().map(|fault| format!("error: {} [{}]", fault.detail, fault.code)));

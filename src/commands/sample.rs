@@ -15,6 +15,9 @@ pub struct Sample {
     /// Sectors in a WindowPoSt [default: one full partition]
     #[arg(long, value_name = "N")]
     sectors: Option<usize>,
+    /// Another version than the usual one, by name or number. Synthetic and non-interactive PoRep need porep-2k
+    #[arg(long, value_name = "NAME")]
+    registered_proof: Option<String>,
     /// Where to write the job [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -22,8 +25,9 @@ pub struct Sample {
 
 impl Sample {
     pub fn run(self) -> Result<()> {
-        let job = proofyard_filecoin::sample(self.circuit, self.seed, self.sectors)?;
-        match self.output {
+        let Self { circuit, seed, sectors, registered_proof, output } = self;
+        let job = proofyard_filecoin::Sample { circuit, seed, sectors, registered_proof }.job()?;
+        match output {
             Some(path) => std::fs::write(&path, job).with_context(|| format!("cannot write {}", path.display())),
             None => Ok(std::io::stdout().write_all(&job)?),
         }

@@ -7,14 +7,15 @@ use clap::Args;
 use proofyard_filecoin::{Admission, ParamStore};
 use proofyard_workload::Library;
 
-use crate::cluster::{Cluster, CoordinatorRole, GpuRole, listen};
-use crate::flags::{ApiFlags, DeviceFlags, ParamFlags, StateFlags, SynthFlags};
+use crate::cluster::{Cluster, CoordinatorRole, GpuRole};
+use crate::flags::{ApiFlags, DeviceFlags, NodeFlags, ParamFlags, StateFlags, SynthFlags};
+use crate::listeners;
 
 const ANY_LOOPBACK_PORT: &str = "127.0.0.1:0";
 
 #[derive(Args)]
 struct Joining {
-    /// The cluster's Redis, such as redis://127.0.0.1:6379
+    /// The cluster's Redis, such as redis://:PASSWORD@HOST:6379, or rediss:// for TLS
     #[arg(long, env = "PROOFYARD_REDIS", hide_env_values = true, value_name = "URL")]
     redis: String,
     #[command(flatten)]
@@ -29,7 +30,7 @@ impl Joining {
 
 /// A damaged or unofficial key stops the start. Missing ones may still arrive.
 fn checked_store(params: &ParamFlags, state: &StateFlags) -> Result<Arc<ParamStore>> {
-    let store = params.store(Some(&state.data()?));
+    let store = params.store(state.data.cache());
     if store.check_keys()?.is_empty() && store.circuits().is_empty() {
         tracing::warn!("{}", store.why_empty());
     }
@@ -56,6 +57,8 @@ pub struct Up {
     #[command(flatten)]
     synth: SynthFlags,
     #[command(flatten)]
+    node: NodeFlags,
+    #[command(flatten)]
     state: StateFlags,
 }
 
@@ -64,11 +67,15 @@ impl Up {
         let params = checked_store(&self.params, &self.state)?;
         let coordinator = CoordinatorRole::new(&self.api, Admission::new(params.clone(), self.redis.is_none()))?;
         let (queue, port) = match &self.redis {
-            Some(url) => (self.state.redis_queue(url)?, Some(assignment_port(&self.assignments, self.advertise)?)),
-            None => (self.state.embedded_queue(&self.state.data()?)?, None),
+            Some(url) => (
+                self.state.redis_queue(url)?,
+                Some(listeners::assignments("--assignments", &self.assignments, self.advertise)?),
+            ),
+            None => (self.state.embedded_queue(&self.state.data.created()?)?, None),
         };
         let gpu = GpuRole { flags: self.devices, params, port };
-        Cluster { queue, coordinator: Some(coordinator), synth: Some(self.synth), gpu: Some(gpu) }.serve()
+        Cluster { queue, node: self.node, coordinator: Some(coordinator), synth: Some(self.synth), gpu: Some(gpu) }
+            .serve()
     }
 }
 
@@ -95,11 +102,13 @@ pub struct SynthNode {
     joining: Joining,
     #[command(flatten)]
     synth: SynthFlags,
+    #[command(flatten)]
+    node: NodeFlags,
 }
 
 impl SynthNode {
     pub fn run(self) -> Result<()> {
-        Cluster { synth: Some(self.synth), ..self.joining.cluster()? }.serve()
+        Cluster { node: self.node, synth: Some(self.synth), ..self.joining.cluster()? }.serve()
     }
 }
 
@@ -117,28 +126,20 @@ pub struct GpuNode {
     params: ParamFlags,
     #[command(flatten)]
     devices: DeviceFlags,
+    #[command(flatten)]
+    node: NodeFlags,
 }
 
 impl GpuNode {
     pub fn run(self) -> Result<()> {
-        let params = self.params.store(Some(&self.joining.state.data()?));
+        let params = self.params.store(self.joining.state.data.cache());
         ensure!(!params.circuits().is_empty(), "{}", params.why_empty());
         params.check_keys()?;
-        let gpu = GpuRole { flags: self.devices, params, port: Some(assignment_port(&self.listen, self.advertise)?) };
-        Cluster { gpu: Some(gpu), ..self.joining.cluster()? }.serve()
+        let gpu = GpuRole {
+            flags: self.devices,
+            params,
+            port: Some(listeners::assignments("--listen", &self.listen, self.advertise)?),
+        };
+        Cluster { node: self.node, gpu: Some(gpu), ..self.joining.cluster()? }.serve()
     }
-}
-
-fn assignment_port(address: &str, advertise: Option<String>) -> Result<(std::net::TcpListener, String)> {
-    let listener = listen(address)?;
-    let bound = listener.local_addr()?;
-    ensure!(
-        advertise.is_some() || !bound.ip().is_unspecified(),
-        "other hosts cannot dial {bound}; pass --advertise HOST:{}",
-        bound.port()
-    );
-    let advertised = advertise.unwrap_or(bound.to_string());
-    let has_port = advertised.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    ensure!(has_port, "--advertise needs a port, as in {advertised}:{}", bound.port());
-    Ok((listener, advertised))
 }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use proofyard_queue::{Claim, Queue, Result};
+use proofyard_queue::{Claim, Lane, Queue, Result, Step, Topic};
 
 pub struct Outbox {
     queue: Queue,
+    /// What its workers wait on.
+    pub topic: Topic,
     max_places: usize,
     max_bytes: u64,
     /// The size of each assignment that is being made or waits.
@@ -20,8 +22,9 @@ pub struct Place {
 }
 
 impl Outbox {
-    pub fn new(queue: Queue, max_places: usize, max_bytes: u64) -> Arc<Self> {
-        Arc::new(Self { queue, max_places, max_bytes, taken: Mutex::default() })
+    pub fn new(queue: Queue, express: bool, max_places: usize, max_bytes: u64) -> Arc<Self> {
+        let topic = Topic::lane(Lane { step: Step::Synthesis, express });
+        Arc::new(Self { queue, topic, max_places, max_bytes, taken: Mutex::default() })
     }
 
     /// Runs `claim` if there is any room. The last assignment may overshoot the limit: were it to wait until it fitted,
@@ -32,7 +35,7 @@ impl Outbox {
             return Ok(None);
         }
         Ok(claim()?.map(|claim| {
-            let bytes = claim.spec.assignment_bytes;
+            let bytes = claim.spec.need.assignment_bytes;
             taken.push(bytes);
             (claim, Place { outbox: self.clone(), bytes })
         }))
@@ -45,6 +48,6 @@ impl Drop for Place {
         if let Some(own) = taken.iter().position(|&bytes| bytes == self.bytes) {
             taken.swap_remove(own);
         }
-        self.outbox.queue.changes().raise();
+        self.outbox.queue.signal(self.outbox.topic).raise();
     }
 }

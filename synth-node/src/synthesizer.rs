@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
@@ -5,6 +6,7 @@ use proofyard_groth16::Assignment;
 use proofyard_queue::{Claim, Event, Fault, Member, Result};
 use proofyard_workload::{Code, Synthesizer, catching_panics};
 
+use crate::Config;
 use crate::outbox::Outbox;
 use crate::shipper::{Ship, Shipper};
 
@@ -12,6 +14,8 @@ use crate::shipper::{Ship, Shipper};
 #[derive(Clone)]
 pub struct SynthWorker {
     pub member: Arc<Member>,
+    pub config: Config,
+    pub express: bool,
     pub synthesizer: Arc<dyn Synthesizer>,
     pub outbox: Arc<Outbox>,
     pub shippers: Addr<Shipper>,
@@ -30,7 +34,10 @@ impl Handler<NextPartition> for SynthWorker {
     type Result = ();
 
     fn handle(&mut self, next: NextPartition, _: &mut Self::Context) {
-        let Some((claim, place)) = self.member.wait_for(|| self.outbox.admit(|| self.claim())) else { return };
+        let Some((claim, place)) = self.member.wait_for(self.outbox.topic, || self.outbox.admit(|| self.claim()))
+        else {
+            return;
+        };
         if let Some(assignment) = self.synthesize(&claim).filter(|_| claim.report(Event::Synthesized)) {
             // The outbox has no more places than there are shippers, so this mailbox stays empty.
             self.shippers.do_send(Ship { claim, assignment, place });
@@ -47,13 +54,15 @@ impl SynthWorker {
 
     /// An assignment that no GPU node can take would sit in the outbox and block it.
     fn claim(&self) -> Result<Option<Claim>> {
-        let nodes = self.member.queue().nodes()?;
-        self.member.claim_synthesis(|spec| nodes.iter().any(|node| node.proves(&spec.circuit)))
+        let peers = self.member.peers()?;
+        let offers: HashSet<_> =
+            peers.iter().filter(|node| !node.draining).flat_map(|node| &node.status.offers).collect();
+        let fitting = offers.into_iter().filter(|need| need.assignment_bytes <= self.config.max_assignment_bytes());
+        self.member.claim_synthesis(self.express, &fitting.cloned().collect::<Vec<_>>())
     }
 
     fn synthesize(&self, claim: &Claim) -> Option<Assignment> {
-        let Some(input) = self.member.wait_for(|| self.member.queue().input(claim.job, claim.partition).map(Some))?
-        else {
+        let Some(input) = self.member.patiently(|queue| queue.input(claim.job, claim.partition))? else {
             claim.abort(Fault::new("input_lost", "the partition's input is gone from the store; submit the job again"));
             return None;
         };
@@ -61,6 +70,7 @@ impl SynthWorker {
             fault if refusal.code == Code::Internal => claim.fail(fault),
             fault => claim.abort(fault),
         };
-        catching_panics(|| self.synthesizer.synthesize(&input)).map_err(report).ok()
+        let synthesize = || catching_panics(|| self.synthesizer.synthesize(&input));
+        claim.within(self.config.step_limit, "synthesis", synthesize).map_err(report).ok()
     }
 }

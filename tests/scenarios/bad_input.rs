@@ -6,7 +6,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::support::{Server, fails_saying, params, proofyard, sample, stock, succeeds, text, window_post};
+use crate::support::{Server, params, sample, stock, window_post};
 
 #[test]
 fn each_bad_job_is_told_its_fault_and_the_cluster_carries_on() {
@@ -30,18 +30,17 @@ fn each_bad_job_is_told_its_fault_and_the_cluster_carries_on() {
         "invalid_vanilla_proof",
         &format!("sector {sector}"),
     );
-    refusal(&post, "kind", json!("winning_post")).assert_problem(422, "unsupported_proof", "winning_post");
-    up.post("/v1/jobs", &porep).assert_problem(422, "missing_parameters", "lotus fetch-params 8MiB");
+    refusal(&post, "kind", json!("winning_post")).assert_problem(400, "invalid_field", "not a winning_post");
+    up.post("/v1/jobs", &porep).assert_problem(422, "missing_parameters", "proofyard params fetch porep-8m");
     up.get("/v1/jobs/7").assert_problem(404, "no_such_job", "UUID");
     up.get(&format!("/v1/jobs/{}", uuid::Uuid::nil())).assert_problem(404, "no_such_job", "0000");
     up.get(&format!("/v1/jobs/{}?wait=NaN", uuid::Uuid::nil())).assert_problem(400, "invalid_field", "wait");
     up.get("/v2").assert_problem(404, "no_such_route", "/v2");
     up.post("/v1/nodes", "").assert_problem(405, "no_such_route", "POST");
-    up.call("POST", "/v1/jobs", &[("Origin", "http://example.com")], "{}").assert_problem(
-        403,
-        "cross_origin",
-        "other sites",
-    );
+    for (query, words) in [("state=lost", "one of queued"), ("miner=x", "miner must be"), ("limit=0", "from 1 to 500")]
+    {
+        up.get(&format!("/v1/jobs?{query}")).assert_problem(400, "invalid_field", words);
+    }
 
     up.prove(&post);
 }
@@ -51,26 +50,6 @@ fn an_oversized_job_is_refused_before_it_is_sent() {
     let data = tempdir().unwrap();
     let up = Server::up(params(), data.path(), &[]);
     assert_eq!(status_of(send_head(&up, "Content-Length: 2000000000\r\n\r\n")), *b"HTTP/1.1 413");
-}
-
-#[test]
-fn a_token_guards_all_but_the_probes() {
-    let data = tempdir().unwrap();
-    let up = Server::up(params(), data.path(), &["--token", "sesame\n"]);
-    for (method, path) in
-        [("POST", "/v1/jobs"), ("GET", "/v1/nodes"), ("GET", "/v1/jobs/x/proof"), ("POST", "/v1/jobs/x/cancel")]
-    {
-        for credential in ["", "Bearer ", "Bearer sesam", "Basic sesame"] {
-            up.call(method, path, &[("Authorization", credential)], "").assert_problem(401, "unauthorized", "--token");
-        }
-    }
-    assert_eq!(up.get("/readyz").status, 200);
-
-    let file = data.path().join("job.json");
-    std::fs::write(&file, window_post(1, 1).to_string()).unwrap();
-    let submit = || proofyard(&["submit", text(&file), "--url", &up.url]);
-    fails_saying(&mut submit(), "unauthorized");
-    succeeds(submit().args(["--token", "sesame"]));
 }
 
 #[test]

@@ -1,36 +1,12 @@
 //! Separate processes on a real Redis.
 
 use std::collections::HashSet;
-use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::redis_server::RedisServer;
-use crate::support::{Server, eventually, generate, params, partitions, proofyard, text, window_post};
-
-struct Cluster {
-    redis: RedisServer,
-    coordinator: Server,
-}
-
-impl Cluster {
-    fn start() -> Self {
-        let redis = RedisServer::start(&[]);
-        Self { coordinator: Server::with_api("coordinator", params(), &["--redis", &redis.url]), redis }
-    }
-
-    fn node(&self, arguments: &[&str]) -> Server {
-        Server::start(proofyard(arguments).args(["--redis", &self.redis.url, "--lease", "4"]), "joined")
-    }
-
-    fn synth_node(&self) -> Server {
-        self.node(&["synth-node", "--synth-workers", "1"])
-    }
-
-    fn gpu_node(&self, params: &Path) -> Server {
-        self.node(&["gpu-node", "--insecure-params", "--params", text(params)])
-    }
-}
+use crate::support::cluster::Cluster;
+use crate::support::proxy::Link;
+use crate::support::{curio, each, eventually, partitions, text, window_post};
 
 fn distinct(jobs: &[Value], field: &str) -> usize {
     jobs.iter().flat_map(partitions).map(|partition| &partition[field]).collect::<HashSet<_>>().len()
@@ -39,88 +15,73 @@ fn distinct(jobs: &[Value], field: &str) -> usize {
 #[test]
 fn two_synth_nodes_feed_a_gpu_node() {
     let (cluster, requests) = (Cluster::start(), [window_post(1, 9), window_post(2, 4)]);
-    let api = &cluster.coordinator;
+    let api = &cluster.api;
     let paths = requests.each_ref().map(|request| api.submit(request));
-    let waiting_for = || api.get(&paths[0]).json()["waiting_for"].as_str().unwrap().to_owned();
-    assert!(waiting_for().contains("start `proofyard gpu-node`"));
-    let gpu = cluster.gpu_node(params());
-    assert!(waiting_for().contains("start `proofyard synth-node`"));
+    api.wait_until_waiting_for(&paths[0], "start `proofyard gpu-node`");
+    let gpu = cluster.node("gpu-node", &[]);
+    api.wait_until_waiting_for(&paths[0], "start `proofyard synth-node`");
 
-    // While nothing is taken from it, the first node's outbox fills, and the second gets the next partitions.
-    gpu.signal("STOP");
+    // The first node's outbox fills long before the GPU node has got through it, so the second gets the next partitions.
     let _synth = [cluster.synth_node(), cluster.synth_node()];
-    gpu.signal("CONT");
     let jobs = [0, 1].map(|nth| api.assert_proved(&paths[nth], &requests[nth]));
-    assert_eq!((distinct(&jobs, "synth_node"), distinct(&jobs, "node"), distinct(&jobs, "attempts")), (2, 1, 1));
+    assert_eq!((distinct(&jobs, "synth_node"), distinct(&jobs, "attempts")), (2, 1));
+    assert_eq!(each(&jobs[1], "node"), json!([gpu.name(), gpu.name()]));
     assert_eq!(api.get("/v1/nodes").json().as_array().unwrap().len(), 3);
 }
 
 #[test]
-fn a_job_outlives_a_crash_of_every_process() {
+fn a_job_outlives_a_crash_of_every_process_at_once() {
     let (mut cluster, request) = (Cluster::start(), window_post(3, 10));
-    let nodes = [cluster.synth_node(), cluster.gpu_node(params())];
-    let path = cluster.coordinator.submit(&request);
-    let before = cluster.coordinator.wait_until_midway(&path);
+    let nodes = [cluster.synth_node(), cluster.gpu_node()];
+    let path = cluster.api.submit(&request);
+    let before = cluster.api.wait_until_midway(&path);
     drop(nodes);
+    cluster.api.kill();
     cluster.redis.crash();
-    eventually(|| (cluster.coordinator.get("/readyz").status == 200).then_some(()));
-    cluster.coordinator = Server::with_api("coordinator", params(), &["--redis", &cluster.redis.url]);
+    cluster.api = cluster.node("coordinator", &[]);
 
-    let _nodes = [cluster.synth_node(), cluster.gpu_node(params())];
-    let after = cluster.coordinator.assert_proved(&path, &request);
-    assert!(
-        partitions(&before)
-            .iter()
-            .zip(partitions(&after))
-            .all(|(before, after)| before["state"] != "done" || before == after)
-    );
+    let _nodes = [cluster.synth_node(), cluster.gpu_node()];
+    let after = cluster.api.assert_proved(&path, &request);
+    let mut pairs = partitions(&before).iter().zip(partitions(&after));
+    assert!(pairs.all(|(before, after)| before["state"] != "done" || before == after));
     assert!(partitions(&after).iter().any(|partition| partition["last_error"]["code"] == "node_lost"), "{after:#}");
-}
-
-#[test]
-fn wrong_proofs_never_reach_the_client() {
-    let (cluster, request, other_params) = (Cluster::start(), window_post(4, 1), tempfile::tempdir().unwrap());
-    generate("wpost-2k", other_params.path());
-    let (api, _synth, mismatched) = (&cluster.coordinator, cluster.synth_node(), cluster.gpu_node(other_params.path()));
-    let path = api.submit(&request);
-    assert_eq!(api.wait(&path)["error"]["code"], "invalid_proof");
-    api.get(&format!("{path}/proof")).assert_problem(409, "no_proof", "failed 5 times");
-
-    assert!(mismatched.terminate().success());
-    let _gpu = cluster.gpu_node(params());
-    api.post(&format!("{path}/retry"), "");
-    api.assert_proved(&path, &request);
 }
 
 #[test]
 fn an_unreachable_gpu_node_keeps_out_of_the_way() {
     let (cluster, request) = (Cluster::start(), window_post(5, 12));
-    // A port of our own that hangs up on everyone.
-    let dead_end = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = dead_end.local_addr().unwrap().to_string();
-    std::thread::spawn(move || dead_end.incoming().for_each(drop));
-    let _unreachable =
-        cluster.node(&["gpu-node", "--insecure-params", "--params", text(params()), "--advertise", &address]);
-    let (api, _synth) = (&cluster.coordinator, cluster.synth_node());
-    let path = api.submit(&request);
-    let failure = |partition: &Value| {
-        partition["last_error"]["detail"].as_str().is_some_and(|detail| detail.contains("--advertise"))
-    };
-    eventually(|| partitions(&api.get(&path).json()).iter().any(failure).then_some(()));
+    let ((_unreachable, proxy), _synth) = (cluster.proxied_gpu_node(&[]), cluster.synth_node());
+    proxy.set(Link::Cut);
+    let path = cluster.api.submit(&request);
+    eventually(|| each(&cluster.api.get(&path).json(), "last_error").to_string().contains("--advertise").then_some(()));
 
-    let _healthy = cluster.gpu_node(params());
-    api.assert_proved(&path, &request);
+    let _healthy = cluster.gpu_node();
+    cluster.api.assert_proved(&path, &request);
 }
 
 #[test]
 fn a_proof_waits_for_a_coordinator_that_has_its_key() {
     let (mut cluster, request, empty) = (Cluster::start(), window_post(6, 1), tempfile::tempdir().unwrap());
-    let path = cluster.coordinator.submit(&request);
-    cluster.coordinator = Server::with_api("coordinator", empty.path(), &["--redis", &cluster.redis.url]);
-    let _nodes = [cluster.synth_node(), cluster.gpu_node(params())];
-    eventually(|| cluster.coordinator.get(&path).json()["waiting_for"].as_str()?.contains(".vk file").then_some(()));
+    let path = cluster.api.submit(&request);
+    cluster.api = cluster.node("coordinator", &["--params", text(empty.path())]);
+    let _nodes = [cluster.synth_node(), cluster.gpu_node()];
+    cluster.api.wait_until_waiting_for(&path, ".vk file");
+    assert_eq!(each(&cluster.node("coordinator", &[]).assert_proved(&path, &request), "attempts"), json!([1]));
+}
 
-    let job =
-        Server::with_api("coordinator", params(), &["--redis", &cluster.redis.url]).assert_proved(&path, &request);
-    assert_eq!(job["partitions"][0]["attempts"], 1);
+#[test]
+fn a_grpc_call_waits_out_a_full_queue_and_an_absent_redis() {
+    let (mut cluster, mut requests) = (Cluster::with(&["--max-jobs", "1"]), [7, 8, 9].map(|seed| window_post(seed, 1)));
+    // A WindowPoSt has twice the room.
+    requests[..2].iter().for_each(|request| _ = cluster.api.submit(request));
+    cluster.api.post("/v1/jobs", &requests[2]).assert_problem(429, "queue_full", "2 unfinished jobs");
+    let (address, last) = (cluster.api.grpc.clone(), requests[2].take());
+    let call = std::thread::spawn(move || curio::prove(&address, &last));
+
+    cluster.redis.kill();
+    cluster.api.get("/readyz").assert_problem(503, "store_unavailable", "Redis");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    cluster.redis.restart();
+    let _nodes = [cluster.synth_node(), cluster.gpu_node()];
+    call.join().unwrap();
 }

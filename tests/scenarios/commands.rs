@@ -31,6 +31,11 @@ fn a_sample_is_submitted_shown_and_verified() {
     let id = job["id"].as_str().unwrap();
     assert!(succeeds(&mut command(&format!("status {id} --output again"))).contains("wpost-2k  done"));
     assert_eq!(read("again"), read("proof"));
+    let piped =
+        succeeds(command("submit - --json").stdin(std::fs::File::open(folder.path().join("job.json")).unwrap()));
+    assert!(piped.contains(id) && succeeds(&mut command("nodes")).contains("[wpost-2k]"));
+    assert!(succeeds(&mut command(&format!("jobs --state done --miner t0{}", job["miner_id"]))).contains(id));
+    assert!(!succeeds(&mut command("jobs --kind porep --label a&b")).contains(id));
     succeeds(&mut command("verify job.json proof --insecure-params"));
     succeeds(&mut command("sample wpost-2k --seed 9 --output other.json"));
     fails_saying(&mut command("verify other.json proof --insecure-params"), "rejects");
@@ -66,5 +71,5 @@ fn an_empty_variable_counts_as_unset() {
     up.envs(
         ["TOKEN", "DEVICES", "GPU_MEMORY", "REDIS", "INSECURE_PARAMS"].map(|flag| (format!("PROOFYARD_{flag}"), "")),
     );
-    assert_eq!(Server::start(&mut up, "listening on").get("/v1/nodes").status, 200);
+    assert_eq!(Server::start(&mut up).get("/v1/nodes").status, 200);
 }

@@ -1,10 +1,19 @@
 //! Scenarios that run the real binary, with the stock Filecoin crates as the judge.
 
+mod access;
 mod bad_input;
 #[cfg(feature = "redis-tests")]
 mod cluster;
 mod commands;
+#[cfg(feature = "redis-tests")]
+mod fault_run;
+mod fetch;
 mod gpu_mutex;
+mod grpc;
+#[cfg(feature = "fault-tests")]
+mod incidents;
 mod one_host;
 mod parameters;
+#[cfg(feature = "fault-tests")]
+mod promises;
 mod support;

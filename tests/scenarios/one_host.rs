@@ -3,7 +3,7 @@
 use serde_json::json;
 use tempfile::tempdir;
 
-use crate::support::{Server, fails_saying, generate, params, partitions, proofyard, sample, text, window_post};
+use crate::support::{Server, curio, fails_saying, generate, params, partitions, proofyard, sample, text, window_post};
 
 #[test]
 fn a_window_post_is_proved_once_however_it_is_sent() {
@@ -28,7 +28,17 @@ fn a_porep_is_proved_with_parameters_that_arrive_later() {
     let (up, request) = (Server::up(params(), data.path(), &[]), sample("porep-2k", 1, None));
     up.post("/v1/jobs", &request).assert_problem(422, "missing_parameters", "proofyard params generate porep-2k");
     generate("porep-2k", params());
-    assert_eq!(up.prove(&request)["priority"], "normal");
+    let over_grpc = curio::prove(&up.grpc, &request);
+    let job = up.prove(&request);
+    assert_eq!((&job["id"], &job["priority"]), (&json!(over_grpc.job_id), &json!("normal")));
+}
+
+#[test]
+fn a_snap_deals_is_proved() {
+    let (data, request) = (tempdir().unwrap(), sample("snap-2k", 1, None));
+    generate("snap-2k", params());
+    let up = Server::up(params(), data.path(), &[]);
+    assert_eq!(up.prove(&request)["id"], curio::prove(&up.grpc, &request).job_id);
 }
 
 #[test]
@@ -61,16 +71,17 @@ fn sigterm_costs_no_attempt() {
 
 #[test]
 fn a_cancelled_job_frees_its_place_and_can_be_retried() {
-    let (data, request) = (tempdir().unwrap(), window_post(5, 6));
+    let (data, request, mut patient) = (tempdir().unwrap(), window_post(5, 6), window_post(6, 1));
+    patient["priority"] = json!("normal");
     let up = Server::up(params(), data.path(), &["--max-jobs", "1"]);
     let path = up.submit(&request);
-    let refused = up.post("/v1/jobs", window_post(6, 1));
+    let refused = up.post("/v1/jobs", &patient);
     refused.assert_problem(429, "queue_full", "limit");
     assert!(refused.headers.contains_key("retry-after"));
 
     assert_eq!(up.post(&format!("{path}/cancel"), "").json()["state"], "cancelled");
     up.get(&format!("{path}/proof")).assert_problem(409, "no_proof", "cancelled");
-    up.prove(&window_post(6, 1));
+    up.prove(&patient);
     up.post(&format!("{path}/retry"), "");
     up.assert_proved(&path, &request);
 }

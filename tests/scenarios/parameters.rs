@@ -2,7 +2,9 @@ use std::fs;
 
 use tempfile::tempdir;
 
-use crate::support::{Server, fails_saying, file_ending_in, generate, params, proofyard, stock, text, window_post};
+use crate::support::{
+    Server, fails_saying, file_ending_in, file_name, generate, params, proofyard, stock, text, window_post,
+};
 
 #[test]
 fn our_files_work_in_the_stock_prover() {
@@ -34,19 +36,21 @@ fn a_gpu_node_without_parameters_says_how_to_get_them() {
     let redis = format!("unix://{}/redis.sock", text(empty.path()));
     fails_saying(
         &mut proofyard(&["gpu-node", "--redis", &redis, "--params", text(empty.path())]),
-        "lotus fetch-params",
+        "proofyard params fetch",
     );
 }
 
 #[test]
 fn a_damaged_file_fails_its_job_by_name_and_a_repaired_one_serves_a_retry() {
     let (folder, request) = (tempdir().unwrap(), window_post(1, 1));
-    let stem = "wpost-2k".parse::<proofyard_filecoin::CircuitId>().unwrap().file_stem();
-    let [file, key] = ["params", "vk"].map(|extension| format!("{stem}.{extension}"));
+    let [file, key] = ["params", "vk"].map(|extension| file_name("wpost-2k", extension));
     let (good, path) = (fs::read(params().join(&file)).unwrap(), folder.path().join(&file));
     fs::copy(params().join(&key), folder.path().join(&key)).unwrap();
     let up = Server::up(folder.path(), folder.path(), &[]);
     up.post("/v1/jobs", &request).assert_problem(422, "missing_parameters", &file);
+
+    fs::write(&path, "<html>Not Found</html>".repeat(100)).unwrap();
+    up.post("/v1/jobs", &request).assert_problem(422, "bad_parameters", &file);
 
     let mut flipped = good.clone();
     flipped[good.len() / 2] ^= 1;

@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, bail, ensure};
 use blstrs::{G1Affine, G2Affine};
 use ff::Field;
-use proofyard_filecoin::{Admission, CircuitId, FastSynthesizer, ParamStore, sample, shard};
+use proofyard_filecoin::{Admission, CircuitId, FastSynthesizer, ParamStore, sample};
 use proofyard_groth16::{Bits, Circuit, Fr, Query};
 use proofyard_workload::{Judge, Library, Synthesizer};
 use rayon::prelude::*;
@@ -43,10 +43,12 @@ fn main() -> Result<()> {
     let [name, folder, calls] = &arguments[..] else { bail!("usage: supraseal-bench CIRCUIT PARAMS_DIR CALLS") };
     let id: CircuitId = name.parse().map_err(|cause: String| anyhow!(cause))?;
     let store = Arc::new(ParamStore::new(folder.into(), None, true));
-    let (circuit, job) = (store.open(name)?.0, shard(&sample(id, rand::random(), None)?)?);
+    let judge = Admission::new(store.clone(), true);
+    let (circuit, job) = (store.open(name)?.0, judge.admit(&sample(id, rand::random(), None)?)?);
 
     let values = FastSynthesizer.synthesize(&job.partitions[0].input)?.unpack();
-    let rows = |matrix| (0..circuit.shape.rows()).into_par_iter().map(|row| circuit.evaluate(matrix, row, &values)).collect();
+    let rows =
+        |matrix| (0..circuit.shape.rows()).into_par_iter().map(|row| circuit.evaluate(matrix, row, &values)).collect();
     let [a, b, c]: [Vec<Fr>; 3] = [Circuit::A, Circuit::B, Circuit::C].map(rows);
     let (inputs, aux) = values.split_at(circuit.shape.inputs());
     let [a_density, b_density] = [Query::A, Query::BG1].map(|query| circuit.density(query));
@@ -75,16 +77,20 @@ fn main() -> Result<()> {
 
     let file = store.folder().join(format!("{}.params", id.file_stem()));
     let srs = SRS::try_new(file, true).map_err(|cause| anyhow!(String::from(cause)))?;
-    let judge = Admission::new(store, true);
-    for call in 1..=calls.parse::<u32>()? {
+    for call in 0..=calls.parse::<u32>()? {
+        // It loads the parameters in its first call.
+        let assignments = if call == 0 { &assignments[..1] } else { &assignments[..] };
         let [r, s] = [(); 2].map(|()| assignments.iter().map(|_| Fr::random(rand::rngs::OsRng)).collect::<Vec<_>>());
         let (mut proofs, started) = (vec![Proof::default(); assignments.len()], Instant::now());
-        generate_groth16_proofs(&assignments, &r, &s, &mut proofs, &srs);
-        let (elapsed, note) = (started.elapsed(), if call == 1 { " (with loading)" } else { "" });
+        generate_groth16_proofs(assignments, &r, &s, &mut proofs, &srs);
+        let (elapsed, note) = (started.elapsed(), if call == 0 { " (warm-up, with loading)" } else { "" });
         println!("call {call}: {} partitions in {elapsed:.2?}{note}", proofs.len());
         for Proof { a, b, c } in proofs {
             let bytes = [&a.to_compressed()[..], &b.to_compressed(), &c.to_compressed()].concat();
-            ensure!(judge.verify(name, &job.partitions[0].statement, bytes[..].try_into()?)?, "a proof is invalid");
+            ensure!(
+                judge.verify(name, &job.listing.key, &job.partitions[0].statement, bytes[..].try_into()?)?,
+                "a proof is invalid"
+            );
         }
     }
     println!("every proof verified");

@@ -10,22 +10,29 @@ use crate::problem::Problem;
 
 const OPEN_PATHS: [&str; 2] = ["/healthz", "/readyz"];
 
+#[derive(Clone, Copy)]
+pub struct OnLoopback(pub bool);
+
 pub async fn guard(
-    api: Data<Api>,
+    api: Api,
+    on_loopback: Data<OnLoopback>,
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
     if !OPEN_PATHS.contains(&request.path()) {
-        check(&request, api.config.token.as_deref())?;
+        check(&request, api.shared.config.token.as_deref(), on_loopback.0)?;
     }
     next.call(request).await
 }
 
-fn check(request: &ServiceRequest, token: Option<&str>) -> Result<(), Problem> {
+fn check(request: &ServiceRequest, token: Option<&str>, on_loopback: bool) -> Result<(), Problem> {
     let text = |name| request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let Some(token) = token else {
         // With no token, any web page that the operator visits could post to a port on loopback.
-        let foreign = |origin: &str| origin.split_once("://").map(|(_, host)| host) != text(header::HOST).as_deref();
+        let host = text(header::HOST).unwrap_or_default();
+        let foreign = |origin: &str| {
+            origin.split_once("://").is_none_or(|(_, site)| site != host) || (on_loopback && !names_loopback(&host))
+        };
         return match text(header::ORIGIN) {
             Some(origin) if foreign(&origin) => {
                 Err(Problem::new(StatusCode::FORBIDDEN, "cross_origin", "pages of other sites may not call this API"))
@@ -46,4 +53,11 @@ fn check(request: &ServiceRequest, token: Option<&str>) -> Result<(), Problem> {
             "send the coordinator's --token as `Authorization: Bearer TOKEN`",
         )),
     }
+}
+
+/// Another site can point its own name at loopback, and then counts as the same origin.
+fn names_loopback(host: &str) -> bool {
+    let name = host.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(host, |(name, _)| name);
+    name == "localhost"
+        || name.trim_matches(['[', ']']).parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }

@@ -1,70 +1,52 @@
 //! The HTTP API.
 
 mod access;
+mod cluster;
 mod jobs;
-mod upload;
+mod listing;
 
 use std::net::TcpListener;
+use std::sync::Arc;
 
-use actix::Addr;
 use actix_web::dev::Server;
 use actix_web::http::StatusCode;
 use actix_web::middleware::from_fn;
-use actix_web::web::{self, Data, Json};
+use actix_web::web::{self, Data};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, Resource};
-use proofyard_queue::Queue;
-use upload::Uploads;
 
-use crate::Config;
-use crate::actor::Coordinator;
 use crate::problem::Problem;
-use crate::view::NodeView;
+use crate::service::{Answer, Service};
 
 /// Handlers only wait; the work is on the blocking pool.
 const HTTP_THREADS: usize = 2;
+const CONNECTIONS_PER_THREAD: usize = 4096;
 
-struct Api {
-    coordinator: Addr<Coordinator>,
-    queue: Queue,
-    config: Config,
-    uploads: Uploads,
-}
+type Api = Data<Service>;
 
-type Answer<T> = Result<T, Problem>;
-
-impl Api {
-    async fn ask<T: Send + 'static>(
-        &self,
-        question: impl FnOnce(&Queue) -> proofyard_queue::Result<T> + Send + 'static,
-    ) -> Answer<T> {
-        let queue = self.queue.clone();
-        Ok(web::block(move || question(&queue)).await??)
-    }
-}
-
-pub fn serve(
-    listener: TcpListener,
-    coordinator: Addr<Coordinator>,
-    queue: Queue,
-    config: Config,
-) -> std::io::Result<Server> {
-    let api = Data::new(Api { coordinator, queue, config, uploads: Uploads::default() });
+pub fn serve(listener: TcpListener, service: Arc<Service>) -> std::io::Result<Server> {
+    let (api, local) = (Data::from(service), access::OnLoopback(listener.local_addr()?.ip().is_loopback()));
     let app = move || {
         App::new()
             .app_data(api.clone())
+            .app_data(Data::new(local))
             .wrap(from_fn(access::guard))
-            .service(resource("/v1/jobs").post(jobs::submit))
+            .service(resource("/v1/jobs").post(jobs::submit).get(listing::jobs))
             .service(resource("/v1/jobs/{id}").get(jobs::show))
             .service(resource("/v1/jobs/{id}/proof").get(jobs::proof))
             .service(resource("/v1/jobs/{id}/cancel").post(jobs::cancel))
             .service(resource("/v1/jobs/{id}/retry").post(jobs::retry))
-            .service(resource("/v1/nodes").get(nodes))
+            .service(resource("/v1/nodes").get(cluster::nodes))
+            .service(resource("/v1/nodes/{name}/drain").post(cluster::drain))
+            .service(resource("/v1/nodes/{name}/resume").post(cluster::resume))
+            .service(resource("/v1/circuits").get(cluster::circuits))
+            .service(resource("/metrics").get(cluster::metrics))
             .service(resource("/healthz").get(async || "ok\n"))
-            .service(resource("/readyz").get(ready))
+            .service(resource("/readyz").get(cluster::ready))
             .default_service(web::to(async |request| no_route(StatusCode::NOT_FOUND, request)))
     };
+    let server = HttpServer::new(app).workers(HTTP_THREADS).max_connections(CONNECTIONS_PER_THREAD).disable_signals();
     // Without half-closed connections, a client that hangs up also ends its wait.
-    Ok(HttpServer::new(app).workers(HTTP_THREADS).h1_allow_half_closed(false).disable_signals().listen(listener)?.run())
+    Ok(server.h1_allow_half_closed(false).listen(listener)?.run())
 }
 
 fn resource(path: &str) -> Resource {
@@ -73,12 +55,4 @@ fn resource(path: &str) -> Resource {
 
 fn no_route(status: StatusCode, request: HttpRequest) -> Answer<HttpResponse> {
     Err(Problem::new(status, "no_such_route", format!("there is no {} {}", request.method(), request.path())))
-}
-
-async fn nodes(api: Data<Api>) -> Answer<Json<Vec<NodeView>>> {
-    Ok(Json(api.ask(Queue::nodes).await?.into_iter().map(NodeView::from).collect()))
-}
-
-async fn ready(api: Data<Api>) -> Answer<&'static str> {
-    api.ask(Queue::check_writable).await.map(|_| "ok\n")
 }

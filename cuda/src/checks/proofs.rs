@@ -47,8 +47,8 @@ fn any_memory_limit_gives_the_same_proof_or_a_refusal() {
         assert_eq!(device.has_room(&circuit, &params), layout.ring_bytes == 0);
         let prover = device.load(circuit.clone(), &params, &|_| {}).unwrap();
         prover.reserve(&mut arena).unwrap();
-        for _ in 0..2 {
-            let mut staged = prover.stage(random.assignment()).unwrap();
+        for assignment in [random.assignment(), random.assignment()] {
+            let mut staged = prover.stage(&assignment).unwrap();
             staged.run(&mut arena).unwrap();
             assert_eq!(staged.finish().unwrap().blind(params.key(), blinding)[..], expected, "{free} bytes");
         }

@@ -3,10 +3,12 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use filecoin_proofs::PoStConfig;
+use proofyard_workload::{Code, Listing, Priority};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::registered;
+use crate::json::quoted;
+use crate::stock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SectorSize {
@@ -52,19 +54,48 @@ impl SectorSize {
         if self.bytes() < Self::GiB32.bytes() { 2 } else { 11 }
     }
 
-    pub(crate) fn window_post(self) -> PoStConfig {
-        registered::latest_window_post(self).as_v1_config()
+    pub(crate) fn update(self) -> storage_proofs_update::PublicParams {
+        storage_proofs_update::PublicParams::from_sector_size(self.bytes())
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     PoRep,
     WindowPost,
+    WinningPost,
+    SnapDeals,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::PoRep, Self::WindowPost, Self::WinningPost, Self::SnapDeals];
+
+    /// As a job's `kind`.
+    pub fn name(self) -> &'static str {
+        ["porep", "window_post", "winning_post", "snap_deals"][self as usize]
+    }
+
+    fn short_name(self) -> &'static str {
+        ["porep", "wpost", "winning", "snap"][self as usize]
+    }
+
+    pub(crate) fn default_priority(self) -> Priority {
+        [Priority::Normal, Priority::High, Priority::Critical, Priority::Normal][self as usize]
+    }
+
+    /// Runs parallel work for a job of this kind. A WinningPoSt has threads of its own, since rayon would finish
+    /// whatever large partition it had begun first.
+    pub(crate) fn on_its_threads<T: Send>(self, work: impl FnOnce() -> T + Send) -> T {
+        static EXPRESS: LazyLock<ThreadPool> = LazyLock::new(|| {
+            let threads = ThreadPoolBuilder::new().num_threads(2).thread_name(|nth| format!("express-{nth}"));
+            threads.build().expect("two threads can be started")
+        });
+        if self == Self::WinningPost { EXPRESS.install(work) } else { work() }
+    }
 }
 
 /// A circuit, named like `porep-32g` or `wpost-2k`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CircuitId {
     pub kind: Kind,
     pub size: SectorSize,
@@ -72,28 +103,30 @@ pub struct CircuitId {
 
 impl CircuitId {
     pub fn all() -> impl Iterator<Item = Self> {
-        [Kind::PoRep, Kind::WindowPost].into_iter().flat_map(|kind| SectorSize::ALL.map(|size| Self { kind, size }))
+        Kind::ALL.into_iter().flat_map(|kind| SectorSize::ALL.map(|size| Self { kind, size }))
     }
 
     /// The official name of its parameter files, without the extension.
     pub fn file_stem(self) -> &'static str {
         static STEMS: LazyLock<HashMap<CircuitId, String>> =
-            LazyLock::new(|| CircuitId::all().map(|id| (id, id.derive_stem())).collect());
+            LazyLock::new(|| CircuitId::all().map(|id| (id, stock::file_stem(id))).collect());
         &STEMS[&self]
     }
 
-    fn derive_stem(self) -> String {
-        let identifier = match self.kind {
-            Kind::PoRep => registered::interactive_seal(self.size).circuit_identifier(),
-            Kind::WindowPost => registered::latest_window_post(self.size).circuit_identifier(),
-        };
-        format!("v{}-{}", storage_proofs_core::parameter_cache::VERSION, identifier.expect("a registered circuit"))
+    pub(crate) fn listing(self, key: String) -> Listing {
+        let (express, assignment_bytes) = (self.kind == Kind::WinningPost, stock::assignment_bytes(self));
+        Listing { circuit: self.to_string(), key, express, assignment_bytes }
+    }
+
+    /// For a name that came from the queue.
+    pub(crate) fn known(name: &str) -> proofyard_workload::Result<Self> {
+        name.parse().map_err(|cause: String| Code::InvalidField.because(cause))
     }
 }
 
 impl fmt::Display for CircuitId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", if self.kind == Kind::PoRep { "porep" } else { "wpost" }, self.size.short_name())
+        write!(f, "{}-{}", self.kind.short_name(), self.size.short_name())
     }
 }
 
@@ -101,9 +134,14 @@ impl FromStr for CircuitId {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::all().find(|circuit| circuit.to_string().eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-            let known: Vec<_> = Self::all().map(|circuit| circuit.to_string()).collect();
-            format!("{name:?} is not a circuit that this version proves; it has {}", known.join(", "))
+        let (kind, size) = name.trim().split_once('-').unwrap_or_default();
+        let kind = Kind::ALL.into_iter().find(|known| known.short_name().eq_ignore_ascii_case(kind));
+        let size = SectorSize::ALL.into_iter().find(|known| known.short_name().eq_ignore_ascii_case(size));
+        kind.zip(size).map(|(kind, size)| Self { kind, size }).ok_or_else(|| {
+            format!(
+                "{} is not a circuit; join porep, wpost, winning or snap to 2k, 8m, 512m, 32g or 64g, as in wpost-32g",
+                quoted(name)
+            )
         })
     }
 }

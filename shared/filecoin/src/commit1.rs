@@ -4,8 +4,9 @@ use proofyard_workload::{Code, Refusal, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::json::{parse_json, text_or_number};
 use crate::merkle::{Node, StockProof};
-use crate::request::{self, parse_json};
+use crate::request;
 
 #[derive(Serialize, Deserialize)]
 pub struct Commit1 {
@@ -84,5 +85,5 @@ fn not_commit1<Broken>((_, cause): (Broken, String)) -> Refusal {
 }
 
 fn name_or_number<'de, D: serde::Deserializer<'de>>(reader: D) -> std::result::Result<Value, D::Error> {
-    request::text_or_number(reader).map(Option::unwrap_or_default)
+    text_or_number(reader).map(Option::unwrap_or_default)
 }

@@ -7,7 +7,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::commit1::Commit1;
-use crate::request::{self, Request, decode_text, parse_json};
+use crate::json::{self, decode_text, parse_json};
+use crate::request::{self, Request};
 use crate::{registered, stock};
 
 /// A bare commit-1 output does not state its sector's number, but its replica id gives away one up to this.
@@ -20,9 +21,9 @@ struct AnyFile {
     lotus_output: Option<IgnoredAny>,
     c1out: Option<Box<RawValue>>,
     replica_id: Option<IgnoredAny>,
-    #[serde(default, alias = "SectorNum", deserialize_with = "request::number")]
+    #[serde(default, alias = "SectorNum", deserialize_with = "json::number")]
     sector_id: Option<u64>,
-    #[serde(default, deserialize_with = "request::miner")]
+    #[serde(default, deserialize_with = "json::miner")]
     miner_id: Option<u64>,
 }
 

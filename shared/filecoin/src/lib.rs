@@ -1,4 +1,4 @@
-//! Filecoin's proof kinds: interactive PoRep and WindowPoSt, for every sector size.
+//! Filecoin's proof kinds, for every sector size: PoRep, WindowPoSt, WinningPoSt and SnapDeals.
 //!
 //! The stock crates define the circuits, the public inputs and the verifier. Witnesses come from `trace`, which
 //! computes what the stock gadgets would, without running them.
@@ -7,22 +7,25 @@ mod admission;
 mod circuit_id;
 mod commit1;
 mod convert;
+mod job;
+mod json;
 mod merkle;
-mod param_store;
-mod param_writer;
+pub mod params;
 mod partition;
 mod porep;
 mod post;
 mod registered;
 mod request;
 mod sample;
+mod snap;
+mod snarkpack;
 pub mod stock;
 mod trace;
 
-pub use admission::{Admission, circuit_of, shard};
+pub use admission::Admission;
 pub use circuit_id::{CircuitId, Kind, SectorSize};
 pub use convert::job_from_file;
-pub use param_store::ParamStore;
-pub use param_writer::generate_params;
+pub use job::{parameters_of, shard};
+pub use params::ParamStore;
 pub use partition::FastSynthesizer;
-pub use sample::sample;
+pub use sample::{Sample, sample};

@@ -2,12 +2,11 @@
 
 use proofyard_groth16::{Assignment, Fr, Witness};
 use proofyard_workload::{Code, Result, Shard, Synthesizer};
-use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::merkle::{Node, Opening};
-use crate::{SectorSize, trace};
+use crate::{CircuitId, Kind, SectorSize, sample, stock, trace};
 
 const VERSION: u8 = 1;
 
@@ -15,7 +14,8 @@ const VERSION: u8 = 1;
 pub enum Partition {
     PoRep(Replica),
     /// Without the repeats of the last sector that fill a short partition.
-    WindowPost(SectorSize, Vec<Sector>),
+    Post(CircuitId, Vec<Sector>),
+    Snap(Update),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +43,27 @@ pub struct Sector {
     pub comm_c: Node,
     pub comm_r_last: Node,
     pub openings: Vec<Opening>,
+}
+
+/// One partition of a SnapDeals proof.
+#[derive(Serialize, Deserialize)]
+pub struct Update {
+    pub size: SectorSize,
+    pub index: u64,
+    pub comm_r_old: Node,
+    pub comm_d_new: Node,
+    pub comm_r_new: Node,
+    pub vanilla: UpdateProof,
+}
+
+/// The stock `PartitionProof`, without its generics. `P` is how an opening is held.
+#[derive(Serialize, Deserialize)]
+pub struct UpdateProof<P = Opening> {
+    pub comm_c: Node,
+    /// One level of the data tree, across this partition's share of the sector.
+    pub apex: Vec<Node>,
+    /// For each challenge: in the old replica, the new data and the new replica.
+    pub challenges: Vec<[P; 3]>,
 }
 
 impl Partition {
@@ -81,13 +102,21 @@ impl Synthesizer for FastSynthesizer {
     fn synthesize(&self, input: &[u8]) -> Result<Assignment> {
         let parts = match unpack(input)? {
             Partition::PoRep(replica) => trace::porep::partition(&replica),
-            Partition::WindowPost(size, sectors) => (0..size.window_post().sector_count)
-                .into_par_iter()
-                .map(|place| trace::post::sector(size, sectors.get(place).or(sectors.last()).ok_or("has no sectors")?))
-                .collect(),
+            Partition::Post(circuit, sectors) => {
+                circuit.kind.on_its_threads(|| trace::post::partition(circuit, &sectors))
+            }
+            Partition::Snap(update) => trace::snap::partition(&update),
         };
         parts
             .map(Witness::join)
             .map_err(|fault| Code::InvalidVanillaProof.because(format!("the partition is invalid: {fault}")))
+    }
+
+    fn self_test(&self) -> Result<()> {
+        let circuit = CircuitId { kind: Kind::WindowPost, size: SectorSize::KiB2 };
+        match stock::compile(circuit)?.first_unsatisfied(&sample::assignment(circuit)?) {
+            None => Ok(()),
+            Some(row) => Err(Code::Internal.because(format!("a witness of {circuit} breaks constraint {row}"))),
+        }
     }
 }

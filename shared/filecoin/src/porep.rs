@@ -1,16 +1,15 @@
 //! Checks and shards a PoRep job.
 
 use filecoin_proofs_api::{ApiFeature, RegisteredSealProof};
-use proofyard_workload::{Code, Priority, Refusal, Result, Shard};
+use proofyard_workload::{Code, Refusal, Result, Shard};
 use rayon::prelude::*;
 use storage_proofs_core::drgraph::BASE_DEGREE;
 
-use crate::admission::Decoded;
 use crate::commit1::{ChallengeProof, Commit1};
 use crate::partition::{Challenge, Partition, Replica};
 use crate::request::{self, Request, required};
 use crate::trace::{self, Inputs};
-use crate::{CircuitId, Kind, SectorSize, registered, stock};
+use crate::{SectorSize, registered, stock};
 
 pub struct PoRepJob {
     pub proof: RegisteredSealProof,
@@ -58,11 +57,22 @@ impl PoRepJob {
                  match; check miner_id, sector_number and registered_proof"
             ))
         })?;
-        if proof.feature_enabled(ApiFeature::NonInteractivePoRep) {
-            return Err(Code::UnsupportedProof
-                .because(format!("this version does not prove non-interactive PoRep ({proof:?})")));
-        }
         Ok(Self { proof, size, miner, sector, commit1 })
+    }
+
+    pub fn is_non_interactive(&self) -> bool {
+        self.proof.feature_enabled(ApiFeature::NonInteractivePoRep)
+    }
+
+    pub fn into_shards(mut self) -> Result<Vec<Shard>> {
+        let partitions: Vec<_> = std::mem::take(&mut self.commit1.vanilla_proofs).into_values().flatten().collect();
+        let (found, needed) = (partitions.len(), usize::from(self.proof.as_v1_config().partitions));
+        if found != needed {
+            return Err(corrupt(format!("vanilla_proof has {found} partitions, where {:?} has {needed}", self.proof)));
+        }
+        let shards: Vec<_> =
+            partitions.into_par_iter().enumerate().map(|(nth, proofs)| self.shard(nth, proofs)).collect();
+        shards.into_iter().collect()
     }
 
     fn shard(&self, partition: usize, proofs: Vec<ChallengeProof>) -> Result<Shard> {
@@ -103,24 +113,4 @@ fn flatten(proof: ChallengeProof) -> trace::Traced<Challenge> {
         column: columns.c_x.inclusion_proof.into(),
         parents: parents.map(|parent| (parent.column.rows, parent.inclusion_proof.into())).collect(),
     })
-}
-
-impl Decoded for PoRepJob {
-    const KIND: &'static str = "porep";
-    const PRIORITY: Priority = Priority::Normal;
-
-    fn circuit(&self) -> CircuitId {
-        CircuitId { kind: Kind::PoRep, size: self.size }
-    }
-
-    fn into_shards(mut self) -> Result<Vec<Shard>> {
-        let partitions: Vec<_> = std::mem::take(&mut self.commit1.vanilla_proofs).into_values().flatten().collect();
-        if partitions.len() != usize::from(self.proof.partitions()) {
-            let (found, needed) = (partitions.len(), self.proof.partitions());
-            return Err(corrupt(format!("vanilla_proof has {found} partitions, where {:?} has {needed}", self.proof)));
-        }
-        let shards: Vec<_> =
-            partitions.into_par_iter().enumerate().map(|(nth, proofs)| self.shard(nth, proofs)).collect();
-        shards.into_iter().collect()
-    }
 }

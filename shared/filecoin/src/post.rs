@@ -1,17 +1,17 @@
-//! Checks and shards a WindowPoSt job.
+//! Checks and shards a WindowPoSt or WinningPoSt job.
 
 use filecoin_proofs_api::{PoStType, RegisteredPoStProof};
 use proofyard_groth16::Fr;
-use proofyard_workload::{Code, Priority, Refusal, Result, Shard};
+use proofyard_workload::{Code, Refusal, Result, Shard};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::admission::Decoded;
 use crate::merkle::{Node, StockProof};
 use crate::partition::{Partition, Sector};
 use crate::request::{self, Request, invalid, required};
 use crate::trace::{self, Inputs};
-use crate::{CircuitId, Kind, SectorSize, registered, stock};
+use crate::{CircuitId, Kind, registered, stock};
 
 const MAX_PARTITIONS: usize = 256;
 
@@ -33,10 +33,13 @@ pub struct SectorOpenings {
 
 pub struct PostJob {
     pub proof: RegisteredPoStProof,
-    pub size: SectorSize,
+    pub circuit: CircuitId,
     pub miner: u64,
     pub randomness: Node,
-    /// In order of their numbers, as the verifier takes them.
+    /// Where the job's first partition stands in a larger proof. Only a V1 WindowPoSt's challenges depend on it.
+    pub first_partition: usize,
+    /// In order of their numbers, as the verifier takes them. A WinningPoSt's one sector is here once for each
+    /// challenge, as its circuit has it.
     pub sectors: Vec<(u64, Sector)>,
 }
 
@@ -44,33 +47,66 @@ fn corrupt(sector: u64, fault: impl std::fmt::Display) -> Refusal {
     Code::InvalidVanillaProof.because(format!("the vanilla proof of sector {sector} {fault}"))
 }
 
-impl PostJob {
-    pub fn decode(request: &Request) -> Result<Self> {
-        let (proof, size) = registered::post(required(request.registered_proof.as_ref(), "registered_proof")?)?;
-        if proof.typ() != PoStType::Window {
-            return Err(invalid("registered_proof", format!("is {proof:?}, which is not a WindowPoSt")));
+/// Refuses a proof of the other PoSt.
+pub fn registered_as(kind: Kind, given: &Value) -> Result<(RegisteredPoStProof, CircuitId)> {
+    let (proof, size) = registered::post(given)?;
+    match (kind, proof.typ()) {
+        (Kind::WindowPost, PoStType::Window) | (Kind::WinningPost, PoStType::Winning) => {
+            Ok((proof, CircuitId { kind, size }))
         }
+        _ => Err(invalid("registered_proof", format!("is {proof:?}, which is not a {}", kind.name()))),
+    }
+}
+
+impl PostJob {
+    pub fn decode(request: &Request, kind: Kind) -> Result<Self> {
+        let (proof, circuit) = registered_as(kind, required(request.registered_proof.as_ref(), "registered_proof")?)?;
         let miner = required(request.miner_id, "miner_id")?;
-        let randomness = Node(request::decode_32(required(request.randomness.as_ref(), "randomness")?, "randomness")?);
+        let randomness = request::decode_node(request.randomness.as_ref(), "randomness")?;
         if randomness.scalar().is_err() {
-            return Err(invalid(
-                "randomness",
-                "is outside the field; clear the top two bits of its last byte, as Lotus does",
-            ));
+            let advice = "clear the top two bits of its last byte, as Lotus does";
+            return Err(invalid("randomness", format!("is outside the field; {advice}")));
+        }
+        let first_partition = request.partition_index.filter(|_| kind == Kind::WindowPost).unwrap_or(0) as usize;
+        if first_partition >= MAX_PARTITIONS {
+            return Err(invalid("partition_index", format!("must be below {MAX_PARTITIONS}")));
         }
         let texts = required(request.vanilla_proofs.as_ref(), "vanilla_proofs")?;
-        check_sector_count(texts.len(), size)?;
-        let sectors: Vec<_> = texts.par_iter().enumerate().map(|(nth, text)| decode_sector(nth, text, size)).collect();
-        let mut sectors = sectors.into_iter().collect::<Result<Vec<_>>>()?;
+        check_sector_count(texts.len(), proof)?;
+        let decode = |(nth, text): (usize, &String)| flatten(request::decode_vanilla(nth, text, kind)?, proof);
+        let mut sectors =
+            texts.par_iter().enumerate().map(decode).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
         sectors.sort_by_key(|(number, _)| *number);
-        match sectors.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            Some(pair) => Err(invalid("vanilla_proofs", format!("has sector {} twice", pair[0].0))),
-            None => Ok(Self { proof, size, miner, randomness, sectors }),
+        if let Some(pair) = sectors.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(invalid("vanilla_proofs", format!("has sector {} twice", pair[0].0)));
         }
+        if kind == Kind::WinningPost {
+            let (number, Sector { comm_r, comm_c, comm_r_last, openings }) = sectors.remove(0);
+            let alone = |opening| (number, Sector { comm_r, comm_c, comm_r_last, openings: vec![opening] });
+            sectors.extend(openings.into_iter().map(alone));
+        }
+        Ok(Self { proof, circuit, miner, randomness, first_partition, sectors })
+    }
+
+    /// A WinningPoSt's.
+    pub fn only_sector(&self) -> Option<u64> {
+        (self.circuit.kind == Kind::WinningPost).then(|| self.sectors[0].0)
+    }
+
+    pub fn into_shards(self) -> Result<Vec<Shard>> {
+        let (statements, per_partition) = (stock::post_statements(&self)?, stock::post_params(self.proof).sector_count);
+        let expected: Vec<&[Fr]> = statements.iter().flat_map(|all| all.chunks(all.len() / per_partition)).collect();
+        let fault =
+            self.sectors.par_iter().zip(expected).find_map_first(|(sector, inputs)| self.check(sector, inputs).err());
+        fault.map_or(Ok(()), Err)?;
+
+        let mut sectors = self.sectors.into_iter().map(|(_, sector)| sector);
+        let mut next_partition = || Partition::Post(self.circuit, sectors.by_ref().take(per_partition).collect());
+        Ok(statements.iter().map(|statement| next_partition().into_shard(statement)).collect())
     }
 
     fn check(&self, (number, sector): &(u64, Sector), expected: &[Fr]) -> Result<()> {
-        let Inputs(opened) = trace::post::sector(self.size, sector).map_err(|fault| corrupt(*number, fault))?;
+        let Inputs(opened) = trace::post::sector(self.circuit.size, sector).map_err(|fault| corrupt(*number, fault))?;
         if opened == expected {
             return Ok(());
         }
@@ -79,52 +115,22 @@ impl PostJob {
     }
 }
 
-pub fn check_sector_count(sectors: usize, size: SectorSize) -> Result<()> {
-    let most = MAX_PARTITIONS * size.window_post().sector_count;
+pub fn check_sector_count(sectors: usize, proof: RegisteredPoStProof) -> Result<()> {
+    let most = if proof.typ() == PoStType::Winning { 1 } else { MAX_PARTITIONS * proof.sector_count() };
     if (1..=most).contains(&sectors) {
         return Ok(());
     }
-    Err(invalid("vanilla_proofs", format!("has {sectors} sectors; a job takes from 1 to {most}")))
+    let allowed = if most == 1 { "one".into() } else { format!("from 1 to {most}") };
+    Err(invalid("vanilla_proofs", format!("has {sectors} sectors; a job of this kind takes {allowed}")))
 }
 
-fn decode_sector(nth: usize, text: &str, size: SectorSize) -> Result<(u64, Sector)> {
-    let field = format!("vanilla_proofs[{nth}]");
-    let SectorProof { number, comm_r, parts } =
-        bincode::deserialize(&request::decode(text, &field)?).map_err(|cause| {
-            let cause = if matches!(*cause, bincode::ErrorKind::Io(_)) {
-                "it ends too early".into()
-            } else {
-                cause.to_string()
-            };
-            Code::InvalidVanillaProof.because(format!("{field} is not a PoSt vanilla proof in bincode: {cause}"))
-        })?;
+fn flatten(SectorProof { number, comm_r, parts }: SectorProof, proof: RegisteredPoStProof) -> Result<(u64, Sector)> {
     let [SectorOpenings { openings, comm_c, comm_r_last }] = <[_; 1]>::try_from(parts)
         .map_err(|parts| corrupt(number, format!("holds {} sectors, not one", parts.len())))?;
-    let needed = size.window_post().challenge_count;
+    let needed = proof.as_v1_config().challenge_count;
     if openings.len() != needed {
-        return Err(corrupt(number, format!("has {} challenges, where a WindowPoSt has {needed}", openings.len())));
+        return Err(corrupt(number, format!("has {} challenges, where {proof:?} has {needed}", openings.len())));
     }
     comm_r.scalar().map_err(|fault| corrupt(number, format!("has a comm_r that {fault}")))?;
     Ok((number, Sector { comm_r, comm_c, comm_r_last, openings: openings.into_iter().map(Into::into).collect() }))
-}
-
-impl Decoded for PostJob {
-    const KIND: &'static str = "window_post";
-    const PRIORITY: Priority = Priority::High;
-
-    fn circuit(&self) -> CircuitId {
-        CircuitId { kind: Kind::WindowPost, size: self.size }
-    }
-
-    fn into_shards(self) -> Result<Vec<Shard>> {
-        let (statements, per_partition) = (stock::post_statements(&self)?, self.proof.sector_count());
-        let expected: Vec<&[Fr]> = statements.iter().flat_map(|all| all.chunks(all.len() / per_partition)).collect();
-        let fault =
-            self.sectors.par_iter().zip(expected).find_map_first(|(sector, inputs)| self.check(sector, inputs).err());
-        fault.map_or(Ok(()), Err)?;
-
-        let mut sectors = self.sectors.into_iter().map(|(_, sector)| sector);
-        let mut next_partition = || Partition::WindowPost(self.size, sectors.by_ref().take(per_partition).collect());
-        Ok(statements.iter().map(|statement| next_partition().into_shard(statement)).collect())
-    }
 }

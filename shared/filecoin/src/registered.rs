@@ -1,12 +1,12 @@
 //! Registered proofs by number and name. Numbers run in fives, one for each sector size.
 
-use filecoin_proofs_api::{RegisteredPoStProof, RegisteredSealProof};
+use filecoin_proofs_api::{RegisteredPoStProof, RegisteredSealProof, RegisteredUpdateProof};
 use proofyard_workload::{Code, Result};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::SectorSize;
-use crate::request::quoted;
+use crate::json::quoted;
+use crate::{CircuitId, Kind, SectorSize};
 
 /// Each five's Rust name and Go name, with `{}` for the size.
 const SEALS: [[&str; 2]; 4] = [
@@ -20,6 +20,7 @@ const POSTS: [[&str; 2]; 3] = [
     ["StackedDrgWindow{}V1", "StackedDrgWindow{}V1"],
     ["StackedDrgWindow{}V1_2", "StackedDrgWindow{}V1_1"],
 ];
+const UPDATES: [[&str; 2]; 1] = [["StackedDrg{}V1", "StackedDrg{}V1"]];
 
 fn stock<T: DeserializeOwned>(pattern: &str, size: SectorSize) -> T {
     serde_json::from_value(pattern.replace("{}", size.long_name()).into()).expect("a name that the stock crates know")
@@ -29,8 +30,17 @@ pub fn interactive_seal(size: SectorSize) -> RegisteredSealProof {
     stock(SEALS[1][0], size)
 }
 
-pub fn latest_window_post(size: SectorSize) -> RegisteredPoStProof {
-    stock(POSTS[2][0], size)
+/// For the circuit of either PoSt.
+pub fn latest_post(CircuitId { kind, size }: CircuitId) -> RegisteredPoStProof {
+    stock(POSTS[if kind == Kind::WinningPost { 0 } else { 2 }][0], size)
+}
+
+pub fn latest_update(size: SectorSize) -> RegisteredUpdateProof {
+    stock(UPDATES[0][0], size)
+}
+
+pub fn update(given: &Value) -> Result<(RegisteredUpdateProof, SectorSize)> {
+    find(&UPDATES, "RegisteredUpdateProof_", given)
 }
 
 pub fn seal(given: &Value) -> Result<(RegisteredSealProof, SectorSize)> {
@@ -52,7 +62,7 @@ fn find<T: DeserializeOwned>(table: &[[&str; 2]], go_prefix: &str, given: &Value
         Code::InvalidField.because(format!(
             "registered_proof {} is not one of this kind; give a name like {} or a number below {}",
             quoted(&text),
-            table[1][0].replace("{}", "32GiB"),
+            table[table.len() / 3][0].replace("{}", "32GiB"),
             table.len() * SectorSize::ALL.len(),
         ))
     })

@@ -1,17 +1,16 @@
-//! The body of `POST /v1/jobs`, and the one place that turns users' text into JSON, numbers and bytes.
-
-use std::borrow::Cow;
+//! The body of `POST /v1/jobs`, and the bytes in its fields.
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use proofyard_workload::{Code, Priority, Refusal, Result};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
+
+use crate::Kind;
+use crate::json::{Broken, miner, number, parse_json, quoted, text_or_number};
+use crate::merkle::Node;
 
 const MAX_LABEL_BYTES: usize = 256;
-/// Error messages repeat no more of a request than this.
-const MAX_QUOTED_CHARS: usize = 200;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -24,7 +23,7 @@ pub struct Request {
     pub kind: Option<String>,
     #[serde(deserialize_with = "text_or_number")]
     pub registered_proof: Option<Value>,
-    #[serde(deserialize_with = "miner")]
+    #[serde(deserialize_with = "miner", skip_serializing_if = "Option::is_none")]
     pub miner_id: Option<u64>,
     #[serde(deserialize_with = "number", skip_serializing_if = "Option::is_none")]
     pub sector_number: Option<u64>,
@@ -34,6 +33,14 @@ pub struct Request {
     pub label: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub randomness: Option<String>,
+    #[serde(deserialize_with = "number", skip_serializing_if = "Option::is_none")]
+    pub partition_index: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comm_r_old: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comm_r_new: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comm_d_new: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vanilla_proof: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,52 +62,16 @@ impl Request {
         }
     }
 
+    pub fn kind(&self) -> Result<Kind> {
+        let name = required(self.kind.as_deref(), "kind")?.trim();
+        Kind::ALL.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
+            invalid("kind", format!("is {}; it must be one of {}", quoted(name), Kind::ALL.map(Kind::name).join(", ")))
+        })
+    }
+
     pub fn to_json(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("plain data serialises")
     }
-}
-
-pub enum Broken {
-    Syntax,
-    Content,
-}
-
-/// Takes a JSON object in UTF-8, or in UTF-16 with a byte-order mark, as Windows tools save it. The message names the field.
-pub fn parse_json<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> std::result::Result<T, (Broken, String)> {
-    let text = decode_text(bytes);
-    // serde would also read a list, as the fields in order.
-    if !text.trim_start().starts_with('{') {
-        let start =
-            if text.trim().is_empty() { "it is empty".into() } else { format!("it starts {}", quoted(text.trim())) };
-        return Err((Broken::Syntax, format!("it must be an object, in braces, but {start}")));
-    }
-    let mut reader = serde_json::Deserializer::from_str(&text);
-    if let Ok(value) = T::deserialize(&mut reader) {
-        return reader.end().map(|()| value).map_err(|cause| (Broken::Syntax, cause.to_string()));
-    }
-    // Tracking the path is slow, so only a failure is read that way.
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text)).map_err(|error| {
-        let (path, cause) = (shortened(&error.path().to_string()), shortened(&error.inner().to_string()));
-        match error.inner().is_data() {
-            true if path == "." => (Broken::Content, cause),
-            true => (Broken::Content, format!("{path}: {cause}")),
-            false => (Broken::Syntax, cause),
-        }
-    })
-}
-
-pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
-}
-
-fn shortened(text: &str) -> String {
-    let mut kept: String = text.chars().take(MAX_QUOTED_CHARS).flat_map(char::escape_debug).collect();
-    kept = kept.replace("\\\"", "\"").replace("\\'", "'");
-    if text.chars().nth(MAX_QUOTED_CHARS).is_some() { kept + "…" } else { kept }
-}
-
-pub fn quoted(text: &str) -> String {
-    format!("{:?}", text.chars().take(MAX_QUOTED_CHARS / 4).collect::<String>())
 }
 
 pub fn required<T>(value: Option<T>, field: &str) -> Result<T> {
@@ -117,42 +88,29 @@ pub fn decode(text: &str, field: &str) -> Result<Vec<u8>> {
     BASE64.decode(text).or_else(unbroken).map_err(|cause| invalid(field, format!("is not standard base64: {cause}")))
 }
 
-pub fn decode_32(text: &str, field: &str) -> Result<[u8; 32]> {
-    <[u8; 32]>::try_from(decode(text, field)?)
+/// A required field of 32 bytes.
+pub fn decode_node(text: Option<&String>, field: &str) -> Result<Node> {
+    <[u8; 32]>::try_from(decode(required(text, field)?, field)?)
+        .map(Node)
         .map_err(|bytes| invalid(field, format!("has {} bytes; it must have 32", bytes.len())))
+}
+
+/// One of `vanilla_proofs`.
+pub fn decode_vanilla<T: serde::de::DeserializeOwned>(nth: usize, text: &str, kind: Kind) -> Result<T> {
+    let field = format!("vanilla_proofs[{nth}]");
+    bincode::deserialize(&decode(text, &field)?).map_err(|cause| {
+        let cause =
+            if matches!(*cause, bincode::ErrorKind::Io(_)) { "it ends too early".into() } else { cause.to_string() };
+        Code::InvalidVanillaProof.because(format!("{field} is not a {} vanilla proof in bincode: {cause}", kind.name()))
+    })
+}
+
+pub fn encode_vanilla(proof: &impl Serialize) -> String {
+    encode(&bincode::serialize(proof).expect("plain data serialises"))
 }
 
 pub fn invalid(field: &str, problem: impl std::fmt::Display) -> Refusal {
     Code::InvalidField.because(format!("{field} {problem}"))
-}
-
-/// Refuses lists and objects unread: as a `Value`, one can take a hundred times the memory of its text.
-pub fn text_or_number<'de, D: Deserializer<'de>>(reader: D) -> std::result::Result<Option<Value>, D::Error> {
-    match Option::<&RawValue>::deserialize(reader)?.map(RawValue::get) {
-        Some(json) if json.starts_with(['[', '{']) => Err(serde::de::Error::custom("expected text or a number")),
-        json => json.map(serde_json::from_str).transpose().map_err(serde::de::Error::custom),
-    }
-}
-
-pub fn number<'de, D: Deserializer<'de>>(reader: D) -> std::result::Result<Option<u64>, D::Error> {
-    whole_number(reader, &[])
-}
-
-/// Also takes an ID address such as `f01006`.
-pub fn miner<'de, D: Deserializer<'de>>(reader: D) -> std::result::Result<Option<u64>, D::Error> {
-    whole_number(reader, &["f0", "t0"])
-}
-
-fn whole_number<'de, D: Deserializer<'de>>(reader: D, prefixes: &[&str]) -> std::result::Result<Option<u64>, D::Error> {
-    let Some(value) = text_or_number(reader)? else { return Ok(None) };
-    let from_text =
-        |text: &str| prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text).parse().ok();
-    // Tools that keep every number as a float write 1006.0. Above 2^53 they have already lost digits.
-    let from_float = value.as_f64().filter(|float| float.fract() == 0.0 && (0.0..9e15).contains(float));
-    let number = value.as_u64().or(from_float.map(|float| float as u64)).or_else(|| from_text(value.as_str()?.trim()));
-    number
-        .map(Some)
-        .ok_or_else(|| serde::de::Error::custom(format!("{value} is not a whole number from 0 to 2^64 - 1")))
 }
 
 /// The miner's number as an unsigned varint, padded with zeros.

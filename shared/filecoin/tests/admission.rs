@@ -2,8 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use proofyard_filecoin::{job_from_file, sample, shard};
-use proofyard_workload::{Code, Priority};
+use proofyard_filecoin::{FastSynthesizer, Sample, job_from_file, sample, shard, stock};
+use proofyard_workload::{Code, Priority, Synthesizer};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
 fn job(circuit: &str, sectors: Option<usize>) -> Value {
@@ -51,8 +53,9 @@ fn broken_json_is_named() {
 
 #[test]
 fn each_missing_field_is_named() {
-    for job in [job("porep-2k", None), job("wpost-2k", None)] {
-        for field in job.as_object().unwrap().keys() {
+    for job in ["porep-2k", "wpost-2k", "winning-2k", "snap-2k"].map(|circuit| job(circuit, None)) {
+        let optional = |field: &str| job["kind"] == "snap_deals" && ["miner_id", "sector_number"].contains(&field);
+        for field in job.as_object().unwrap().keys().filter(|field| !optional(field)) {
             let mut without = job.clone();
             without.as_object_mut().unwrap().remove(field);
             assert_refused(without, Code::MissingField, field);
@@ -68,12 +71,13 @@ fn bad_values_are_named() {
     let proofs = &post["vanilla_proofs"];
     for (field, value, code, words) in [
         ("kind", json!("seal\n"), Code::InvalidField, "kind is \"seal\""),
-        ("kind", json!("snap_deals"), Code::UnsupportedProof, "snap_deals"),
+        ("kind", json!("winning_post"), Code::InvalidField, "not a winning_post"),
+        ("partition_index", json!(256), Code::InvalidField, "below 256"),
         ("miner_id", json!(-1), Code::InvalidField, "miner_id: -1"),
         ("registered_proof", json!([{"": 0}]), Code::InvalidField, "registered_proof: expected text or a number"),
         ("priority", json!("urgent"), Code::InvalidField, "priority"),
         ("label", json!("x".repeat(257)), Code::InvalidField, "limit is 256"),
-        ("registered_proof", json!(0), Code::InvalidField, "not a WindowPoSt"),
+        ("registered_proof", json!(0), Code::InvalidField, "not a window_post"),
         ("registered_proof", json!(11), Code::InvalidVanillaProof, "2 levels, where this sector size has 6"),
         ("registered_proof", json!(5), Code::InvalidVanillaProof, "check randomness and registered_proof"),
         ("randomness", json!(STANDARD.encode([1; 31])), Code::InvalidField, "randomness has 31 bytes"),
@@ -100,6 +104,123 @@ fn a_flipped_byte_anywhere_in_a_post_proof_is_refused() {
             .unwrap_err();
         assert_eq!(refusal.code, Code::InvalidVanillaProof, "byte {at}: {refusal}");
     }
+}
+
+#[test]
+fn a_winning_post_has_one_sector_and_goes_first() {
+    let winning = job("winning-2k", None);
+    let sharded = shard(winning.to_string().as_bytes()).unwrap();
+    assert_eq!((sharded.priority, sharded.listing.express, sharded.partitions.len()), (Priority::Critical, true, 1));
+    let (own, window) = (&winning["vanilla_proofs"][0], &job("wpost-2k", None)["vanilla_proofs"][0]);
+    assert_refused(with(winning.clone(), "vanilla_proofs", json!([own, own])), Code::InvalidField, "takes one");
+    assert_refused(
+        with(winning.clone(), "vanilla_proofs", json!([window])),
+        Code::InvalidVanillaProof,
+        "10 challenges",
+    );
+    assert_refused(
+        with(winning, "randomness", json!(STANDARD.encode([1; 32]))),
+        Code::InvalidVanillaProof,
+        "randomness",
+    );
+}
+
+#[test]
+fn a_v1_partition_sent_alone_is_the_one_that_the_whole_job_has() {
+    let (circuit, registered_proof) = ("wpost-2k".parse().unwrap(), Some("StackedDrgWindow2KiBV1".into()));
+    let whole = Sample { circuit, seed: 1, sectors: Some(3), registered_proof }.job().unwrap();
+    let mut last: Value = serde_json::from_slice(&whole).unwrap();
+    last["vanilla_proofs"].as_array_mut().unwrap().drain(..2);
+    assert_refused(&last, Code::InvalidVanillaProof, "opens other nodes");
+    assert_eq!(content(with(last, "partition_index", json!(1)).to_string()), content(whole)[1..]);
+}
+
+#[test]
+fn a_corrupt_snap_deals_proof_is_located() {
+    let snap = job("snap-8m", None);
+    let proofs = snap["vanilla_proofs"].as_array().unwrap();
+    for (field, value, code, words) in [
+        ("vanilla_proofs", json!(proofs[..3]), Code::InvalidField, "3 partitions, where StackedDrg8MiBV1 has 4"),
+        (
+            "vanilla_proofs",
+            json!([proofs[0], proofs[2], proofs[1], proofs[3]]),
+            Code::InvalidVanillaProof,
+            "partition 1",
+        ),
+        (
+            "vanilla_proofs",
+            json!([proofs[0], proofs[1], proofs[2], "AAAA"]),
+            Code::InvalidVanillaProof,
+            "vanilla_proofs[3]",
+        ),
+        ("comm_r_old", snap["comm_r_new"].clone(), Code::InvalidVanillaProof, "comm_r_old is not the hash"),
+        ("comm_d_new", snap["comm_r_new"].clone(), Code::InvalidVanillaProof, "does not lead to comm_d_new"),
+        (
+            "comm_r_new",
+            json!(STANDARD.encode([255; 32])),
+            Code::InvalidField,
+            "comm_r_new holds a value outside the field",
+        ),
+    ] {
+        assert_refused(with(snap.clone(), field, value), code, words);
+    }
+    // A sibling in the first challenge's path through the old replica.
+    let mut corrupt = bytes(&proofs[2]);
+    corrupt[32 + 8 + 128 * 32 + 8 + 4 + 64 + 16] ^= 1;
+    let job = with(snap.clone(), "vanilla_proofs", json!([proofs[0], proofs[1], STANDARD.encode(corrupt), proofs[3]]));
+    assert_refused(
+        job,
+        Code::InvalidVanillaProof,
+        "partition 2 has a corrupt vanilla proof: at challenge 0, the old replica",
+    );
+}
+
+#[test]
+fn json_that_would_swell_in_memory_is_refused() {
+    assert_refused(format!("{{\"x\":{}", "[".repeat(100)), Code::InvalidJson, "64 levels");
+    assert_refused(format!("{{\"vanilla_proofs\":[{}", "\"\",".repeat(100_000)), Code::InvalidJson, "in 12 bytes");
+    let brackets = with(job("wpost-2k", None), "label", json!(format!("\\\"{}", "[".repeat(100))));
+    assert!(shard(brackets.to_string().as_bytes()).is_ok());
+}
+
+/// Whatever is done to a job's bytes, it is refused for a reason, or else it can be synthesised.
+#[test]
+fn damaged_jobs_never_panic() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(1);
+    for circuit in ["porep-2k", "wpost-2k", "winning-2k", "snap-2k"] {
+        let clean = job(circuit, None);
+        for _ in 0..60 {
+            let mut damaged = clean.clone();
+            let field = damaged
+                .pointer_mut(if circuit == "porep-2k" { "/vanilla_proof" } else { "/vanilla_proofs/0" })
+                .unwrap();
+            let mut vanilla = bytes(field);
+            // Lengths and tags are among the zeros of bincode, and the digits of JSON.
+            let structural: Vec<_> =
+                (0..vanilla.len()).filter(|&at| vanilla[at] < 9 || vanilla[at].is_ascii_digit()).collect();
+            let at = structural[rng.gen_range(0..structural.len())];
+            match rng.gen_range(0..4) {
+                0 => vanilla.truncate(at),
+                1 => vanilla[at] = rng.r#gen(),
+                _ => vanilla[at] ^= 1,
+            }
+            *field = STANDARD.encode(vanilla).into();
+            match shard(damaged.to_string().as_bytes()) {
+                Ok(sharded) => assert!(FastSynthesizer.synthesize(&sharded.partitions[0].input).is_ok()),
+                Err(refusal) => assert_ne!(refusal.code, Code::Internal, "{refusal}"),
+            }
+        }
+    }
+}
+
+/// What format 1 queued must be read by every later version, as the same partition.
+#[test]
+fn a_partition_queued_in_format_1_is_read() {
+    let mut input = include_bytes!("support/partition-format-1.bin").to_vec();
+    let assignment = FastSynthesizer.synthesize(&input).unwrap();
+    assert_eq!(stock::compile("wpost-2k".parse().unwrap()).unwrap().first_unsatisfied(&assignment), None);
+    input[0] = 2;
+    assert!(FastSynthesizer.synthesize(&input).unwrap_err().detail.contains("format 2, and this node reads 1"));
 }
 
 #[test]
@@ -183,7 +304,12 @@ fn sealing_tools_files_become_the_same_job() {
     let (miner, sector) = (porep["miner_id"].as_u64(), porep["sector_number"].as_u64());
     let lotus = json!({"SectorNum": sector, "Phase1Out": porep["vanilla_proof"], "SectorSize": 2048});
     let damocles = json!({"c1out": commit1(&porep), "prover_id": vec![0; 32], "sector_id": sector, "miner_id": miner});
-    for (file, miner) in [(&lotus, miner), (&commit1(&porep), miner), (&damocles, None)] {
+    // Go sorts its keys otherwise, and writes the stock types' markers as null.
+    let go = commit1(&porep).to_string().replace("\"layer_index\"", "\"_h\":null,\"layer_index\"");
+    assert!(go.contains("\"_h\":null,\"layer_index\""));
+    for (file, miner) in
+        [(&lotus, miner), (&serde_json::from_str(&go).unwrap(), miner), (&commit1(&porep), miner), (&damocles, None)]
+    {
         assert_eq!(
             content(job_from_file(file.to_string().as_bytes(), miner, None).unwrap()),
             content(porep.to_string())

@@ -147,6 +147,17 @@ impl Assignment {
         values
     }
 
+    /// The public inputs that a verifier is given: all but the constant one.
+    pub fn inputs(&self, circuit: &Circuit) -> Vec<Fr> {
+        let positions = self.runs.iter().flat_map(|run| run.start..run.start + run.len);
+        let mut wide = positions.zip(&self.scalars).peekable();
+        let value = |variable: usize| match wide.next_if(|(at, _)| *at as usize == variable) {
+            Some((_, bytes)) => Fr::from_bytes_le(bytes).expect("checked when packed"),
+            None => Fr::from(u64::from(self.ones.get(variable))),
+        };
+        (0..circuit.shape.inputs()).map(value).collect::<Vec<_>>().split_off(1)
+    }
+
     pub(crate) fn field_scalars(&self) -> Vec<Fr> {
         self.scalars.par_iter().map(|bytes| Fr::from_bytes_le(bytes).expect("checked when packed")).collect()
     }

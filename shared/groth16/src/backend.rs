@@ -28,11 +28,16 @@ pub struct DeviceOptions {
     pub slots: usize,
 }
 
-#[derive(Clone, Debug)]
+/// Memory is in bytes, as last seen. A device without memory of its own leaves it at zero.
+#[derive(Clone, Debug, Default)]
 pub struct DeviceStatus {
     pub name: String,
-    /// The most device memory seen in use, in bytes.
+    pub total_memory: u64,
+    pub free_memory: u64,
+    /// The most seen in use.
     pub peak_memory: u64,
+    /// Host memory that is pinned for this device.
+    pub pinned_memory: u64,
 }
 
 pub trait Device: Send + Sync {
@@ -50,8 +55,13 @@ pub trait Prover: Send + Sync {
     /// Grows the arena to this circuit's needs. Call it once, before the first run.
     fn reserve(&self, arena: &mut Arena) -> Result<()>;
 
+    /// Whether some of its parameters come from host memory in each run.
+    fn streams(&self) -> bool {
+        false
+    }
+
     /// Prepares and uploads an assignment, after waiting for a free slot.
-    fn stage(&self, assignment: Assignment) -> Result<Box<dyn Staged + '_>>;
+    fn stage<'a>(&'a self, assignment: &'a Assignment) -> Result<Box<dyn Staged + 'a>>;
 }
 
 pub trait Staged {

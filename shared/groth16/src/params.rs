@@ -1,7 +1,7 @@
 //! bellperson's parameter files: the verifying key, then five queries, each a big-endian count and its points.
 
 use std::fs::File;
-use std::io::{BufReader, Seek};
+use std::io::BufReader;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -75,7 +75,7 @@ pub struct ParamFile {
 
 impl ParamFile {
     pub fn open(path: &Path) -> Result<Self> {
-        let mut file = File::open(path).map_err(Error::io(path))?;
+        let file = File::open(path).map_err(Error::io(path))?;
         let size = file.metadata().map_err(Error::io(path))?.len();
         let truncated = || Error::bad_file(path, format!("it is cut short at {size} bytes, or is no parameter file"));
         let count_at = |offset| {
@@ -91,9 +91,24 @@ impl ParamFile {
         if size < layout.file_bytes() {
             return Err(truncated());
         }
-        let key = (file.rewind().and_then(|()| VerifyingKey::read(BufReader::new(&file))))
-            .map_err(|cause| Error::bad_file(path, format!("its verifying key is damaged ({cause})")))?;
+        let key = Self::read_key(path)?;
         Ok(Self { file, path: path.to_owned(), key, layout })
+    }
+
+    /// The verifying key that opens a `.params` file, or is all of a `.vk` file.
+    pub fn read_key(path: &Path) -> Result<VerifyingKey> {
+        VerifyingKey::read(BufReader::new(File::open(path).map_err(Error::io(path))?))
+            .map_err(|cause| Error::bad_file(path, format!("its verifying key is damaged ({cause})")))
+    }
+
+    /// A short name for that key, from its secret-dependent points.
+    pub fn fingerprint(path: &Path) -> Result<String> {
+        let mut head = [0; KEY_HEAD_BYTES as usize];
+        File::open(path).and_then(|file| file.read_exact_at(&mut head, 0)).map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::UnexpectedEof => Error::bad_file(path, "it is cut short, or is no parameter file"),
+            _ => Error::io(path)(cause),
+        })?;
+        Ok(blake3::hash(&head).to_hex()[..12].into())
     }
 
     pub fn key(&self) -> &VerifyingKey {

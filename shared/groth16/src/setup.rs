@@ -61,6 +61,26 @@ struct Output<'a> {
 /// The values at tau of the A, B and C polynomials of some variables.
 type Columns = [Vec<Fr>; 3];
 
+/// The order of a block's columns: the few head variables that it reads, then its own.
+struct BlockPlaces {
+    shared: Vec<usize>,
+    /// For each variable up to the first block's last.
+    of: Vec<u32>,
+    len: usize,
+}
+
+impl BlockPlaces {
+    fn new(circuit: &Circuit) -> Self {
+        let own = circuit.shape.block_variables(0);
+        let mut read = vec![false; own[1].end];
+        (0..3).flat_map(|matrix| circuit.block_terms(matrix)).for_each(|term| read[term.variable as usize] = true);
+        let shared: Vec<_> = circuit.shape.head_variables().into_iter().flatten().filter(|&at| read[at]).collect();
+        let (mut of, len) = (vec![0; read.len()], shared.len() + own[0].len() + own[1].len());
+        shared.iter().copied().chain(own.into_iter().flatten()).zip(0..).for_each(|(at, place)| of[at] = place);
+        Self { shared, of, len }
+    }
+}
+
 impl<'a> Setup<'a> {
     pub fn new(circuit: &'a Circuit, trapdoor: Trapdoor) -> Self {
         let layout = Layout { inputs: circuit.shape.inputs(), counts: Query::ALL.map(|query| query.points(circuit)) };
@@ -90,21 +110,29 @@ impl<'a> Setup<'a> {
         self.write_h(out)?;
 
         let shape = &self.circuit.shape;
-        let mut head = self.columns(0..shape.head.rows, 0);
-        let head_len = shape.head.inputs + shape.head.aux;
-        head.iter_mut().for_each(|column| column.truncate(head_len));
-        let mut block_inputs = Vec::new();
+        let mut head = self.columns(0..shape.head.rows, 0, shape.head.inputs + shape.head.aux, |at| self.in_head(at));
+        let (places, mut block_inputs) = (BlockPlaces::new(self.circuit), Vec::new());
         let repeats: Vec<usize> = (0..shape.repeats).collect();
-        for batch in repeats.chunks((VARIABLES_IN_FLIGHT / (head_len + shape.block.aux)).max(1)) {
-            let blocks: Result<Vec<_>> = batch.par_iter().map(|&repeat| self.write_block(out, repeat)).collect();
-            for (inputs, shares) in blocks? {
+        for batch in repeats.chunks((VARIABLES_IN_FLIGHT / places.len.max(1)).max(1)) {
+            let blocks: Result<Vec<_>> = batch.par_iter().map(|&nth| self.write_block(out, &places, nth)).collect();
+            for (&repeat, (inputs, shares)) in batch.iter().zip(blocks?) {
                 block_inputs.extend(inputs);
-                head.iter_mut().flatten().zip(shares.iter().flatten()).for_each(|(total, share)| *total += share);
+                for (column, shares) in head.iter_mut().zip(shares) {
+                    for (&variable, share) in places.shared.iter().zip(shares) {
+                        column[self.in_head(self.circuit.stretches.moved(variable, repeat))] += share;
+                    }
+                }
             }
         }
         let mut inputs = self.write_variables(out, shape.head_variables(), &mut head, 0)?;
         inputs.extend(block_inputs);
         self.write_key(out, &inputs)
+    }
+
+    /// A head variable's place in the head's columns.
+    fn in_head(&self, variable: usize) -> usize {
+        let shape = &self.circuit.shape;
+        variable.checked_sub(shape.inputs()).map_or(variable, |aux| shape.head.inputs + aux)
     }
 
     fn vanishing(&self) -> Fr {
@@ -134,20 +162,18 @@ impl<'a> Setup<'a> {
         values
     }
 
-    /// What some stored rows, moved down by `shift`, add to each variable: the head's first, then the block's.
-    fn columns(&self, stored_rows: Range<usize>, shift: usize) -> Columns {
-        let shape = &self.circuit.shape;
-        let (head, block, inputs) = (shape.head, shape.block, shape.inputs());
-        let position = |variable: usize| match variable.checked_sub(inputs) {
-            None if variable < head.inputs => variable,
-            None => variable + head.aux,
-            Some(aux) if aux < head.aux => head.inputs + aux,
-            Some(aux) => head.inputs + block.inputs + aux,
-        };
+    /// What some stored rows, moved down by `shift`, add to `len` variables, each at its `position`.
+    fn columns(
+        &self,
+        stored_rows: Range<usize>,
+        shift: usize,
+        len: usize,
+        position: impl Fn(usize) -> usize + Sync,
+    ) -> Columns {
         let lagrange = self.lagrange(stored_rows.start + shift..stored_rows.end + shift);
         let mut columns = Columns::default();
         columns.par_iter_mut().zip(&self.circuit.matrices).for_each(|(column, matrix)| {
-            column.resize(head.inputs + head.aux + block.inputs + block.aux, Fr::ZERO);
+            column.resize(len, Fr::ZERO);
             for (row, weight) in stored_rows.clone().zip(&lagrange) {
                 for term in matrix.row(row) {
                     let total = &mut column[position(term.variable as usize)];
@@ -163,12 +189,12 @@ impl<'a> Setup<'a> {
     }
 
     /// Returns the key's scalars for the block's inputs, and what the block adds to the head's variables.
-    fn write_block(&self, out: &Output, repeat: usize) -> Result<(Vec<Fr>, Columns)> {
-        let shape = &self.circuit.shape;
-        let (head, block) = (shape.head, shape.block);
-        let mut columns = self.columns(head.rows..head.rows + block.rows, repeat * block.rows);
-        let inputs = self.write_variables(out, shape.block_variables(repeat), &mut columns, head.inputs + head.aux)?;
-        Ok((inputs, columns.map(|column| column[..head.inputs + head.aux].to_vec())))
+    fn write_block(&self, out: &Output, places: &BlockPlaces, repeat: usize) -> Result<(Vec<Fr>, Columns)> {
+        let (shape, shared) = (&self.circuit.shape, places.shared.len());
+        let rows = shape.head.rows..shape.head.rows + shape.block.rows;
+        let mut columns = self.columns(rows, repeat * shape.block.rows, places.len, |at| places.of[at] as usize);
+        let inputs = self.write_variables(out, shape.block_variables(repeat), &mut columns, shared)?;
+        Ok((inputs, columns.map(|column| column[..shared].to_vec())))
     }
 
     /// Writes the points of variables whose values start at `at` in `columns`. Returns the key's scalars for the inputs.

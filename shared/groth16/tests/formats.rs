@@ -90,6 +90,25 @@ fn a_saved_circuit_loads_whole_or_not_at_all() {
     }
 }
 
+/// What format 1 cached must load in every later version, or else be refused, and so compiled again.
+#[test]
+fn a_circuit_saved_in_format_1_is_read() {
+    let (file, saved) = (tempfile::NamedTempFile::new().unwrap(), include_bytes!("circuit-format-1.bin"));
+    std::fs::write(&file, saved).unwrap();
+    assert!(Circuit::load(file.path()).unwrap() == *circuits()[3].compile());
+    std::fs::write(&file, [b"proofyard circuit 2", &saved[19..]].concat()).unwrap();
+    assert!(Circuit::load(file.path()).err().unwrap().to_string().contains("of this version"));
+}
+
+#[test]
+fn a_broken_constraint_is_found() {
+    let (circuit, good) = (circuits()[4].compile(), circuits()[4].assignment());
+    let (mut values, mut bad) = (good.unpack(), Assignment::default());
+    *values.last_mut().unwrap() += Fr::ONE;
+    values.into_iter().for_each(|value| bad.push(value));
+    assert_eq!([good, bad].map(|own| circuit.first_unsatisfied(&own)), [None, Some(circuit.shape.constraints() - 1)]);
+}
+
 #[test]
 fn parameter_files_may_be_long_but_not_short() {
     let stock = StockParams::generate(circuits()[3], 0);

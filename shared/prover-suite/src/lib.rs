@@ -101,7 +101,7 @@ impl Loaded {
     }
 
     pub fn prove(&mut self, assignment: Assignment, blinding: Blinding) -> ProofBytes {
-        let mut staged = self.prover.stage(assignment).unwrap();
+        let mut staged = self.prover.stage(&assignment).unwrap();
         staged.run(&mut self.arena).unwrap();
         staged.finish().unwrap().blind(self.params.key(), blinding)
     }
@@ -120,7 +120,8 @@ pub fn proofs_match_bellperson(backend: &dyn Backend) {
     for (witness, (circuit, stock, prover)) in (0..2).flat_map(|witness| loaded.iter().map(move |case| (witness, case)))
     {
         let (circuit, blinding) = (RandomCircuit { witness, ..*circuit }, blinding(witness));
-        let mut staged = prover.stage(circuit.assignment()).unwrap();
+        let assignment = circuit.assignment();
+        let mut staged = prover.stage(&assignment).unwrap();
         staged.run(&mut arena).unwrap();
         let ours = staged.finish().unwrap().blind(&stock.params.vk, blinding);
         assert_eq!(ours[..], stock.prove(circuit, blinding), "{circuit:?}");
@@ -144,8 +145,8 @@ pub fn bad_input_is_refused(backend: &dyn Backend) {
     };
 
     assert_says(load(small).err(), "another circuit");
-    assert_says(load(circuit).unwrap().stage(small.assignment()).err(), "variables");
-    assert_says(load(circuit).unwrap().stage(Witness::join(Vec::new())).err(), "variables");
+    assert_says(load(circuit).unwrap().stage(&small.assignment()).err(), "variables");
+    assert_says(load(circuit).unwrap().stage(&Witness::join(Vec::new())).err(), "variables");
 
     let good = std::fs::read(&stock.path).unwrap();
     let last_b = stock.params.b_g2.len() - 1;

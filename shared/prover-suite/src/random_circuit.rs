@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use bellperson::{ConstraintSystem, LinearCombination, SynthesisError, Variable};
 use ff::Field;
-use proofyard_groth16::{Assignment, Circuit, Fr, Witness};
+use proofyard_groth16::{Assignment, Circuit, Fr, Stretches, Witness};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -30,9 +30,27 @@ pub struct RandomCircuit {
 
 type Known = Vec<(Variable, Fr)>;
 
+const STRETCH: usize = 3;
+
+/// Uneven, as a SnapDeals circuit's are.
+fn stretch_shift(repeat: usize) -> usize {
+    repeat * STRETCH + repeat / 2
+}
+
 impl RandomCircuit {
     pub fn compile(self) -> Arc<Circuit> {
-        Arc::new(Circuit::record_repeated(|repeats| Self { repeats, ..self }, self.repeats).unwrap())
+        if self.repeats == 0 {
+            return Arc::new(Circuit::record(self).unwrap());
+        }
+        let compiled = Circuit::record_first_block(self, "block", self.repeats).unwrap();
+        let start = compiled.shape.head_variables()[1].end - self.pool_len();
+        let shifts = (0..self.repeats).map(|repeat| stretch_shift(repeat) as u32).collect();
+        Arc::new(Circuit { stretches: Stretches { first: start..start + STRETCH, shifts }, ..compiled })
+    }
+
+    /// The head ends with variables that each block reads a stretch of.
+    fn pool_len(&self) -> usize {
+        self.repeats.checked_sub(1).map_or(0, |last| stretch_shift(last) + STRETCH)
     }
 
     pub fn assignment(self) -> Assignment {
@@ -91,8 +109,22 @@ impl bellperson::Circuit<Fr> for RandomCircuit {
     fn synthesize<CS: ConstraintSystem<Fr>>(self, cs: &mut CS) -> Result<(), SynthesisError> {
         let (values, mut head) = (&mut ChaCha8Rng::seed_from_u64(self.witness), vec![(CS::one(), Fr::ONE)]);
         self.add_rows(cs, self.head, ChaCha8Rng::seed_from_u64(self.seed), values, &mut head)?;
-        (0..self.repeats).try_for_each(|_| {
-            self.add_rows(cs, self.block, ChaCha8Rng::seed_from_u64(!self.seed), values, &mut head.clone())
+        let (mut pool, mut fixed) = (Known::new(), ChaCha8Rng::seed_from_u64(self.seed));
+        for _ in 0..self.pool_len() {
+            let value = self.value(&mut fixed);
+            let variable = cs.alloc(|| "pool", || Ok(value))?;
+            cs.enforce(|| "in C alone", |a| a + (value, CS::one()), |b| b + CS::one(), |c| c + variable);
+            pool.push((variable, value));
+        }
+        (0..self.repeats).try_for_each(|repeat| {
+            let known = &mut [&head[..], &pool[stretch_shift(repeat)..][..STRETCH]].concat();
+            self.add_rows(
+                &mut cs.namespace(|| "block"),
+                self.block,
+                ChaCha8Rng::seed_from_u64(!self.seed),
+                values,
+                known,
+            )
         })
     }
 }

@@ -11,6 +11,8 @@ pub enum Error {
     Unusable(String),
     #[error("there is no job {0}")]
     NoSuchJob(Uuid),
-    #[error("{0} jobs are unfinished, which is the limit; submit again when some have ended")]
-    Full(usize),
+    #[error("there is no live node {0:?}")]
+    NoSuchNode(String),
+    #[error("the queue is at its limit of {0}; submit again when some jobs have ended")]
+    Full(String),
 }

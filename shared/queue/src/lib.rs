@@ -2,20 +2,31 @@
 //!
 //! It knows nothing of proving. [`Job::apply`] holds every transition; a [`Store`] only compares and sets.
 
+mod backoff;
+mod claim;
 mod error;
+mod indexes;
 mod job;
+mod listing;
 mod machine;
 mod member;
 mod node;
 mod queue;
 mod signal;
 pub mod store;
+mod tallies;
+mod upkeep;
 
+pub use backoff::Backoff;
+pub use claim::Claim;
 pub use error::{Error, Result};
-pub use job::{Ending, Fault, Job, Lane, Micros, Partition, Report, Spec, Stage, Ticket};
+pub use indexes::{Lane, Step};
+pub use job::{Ending, Fault, Job, Micros, Need, Partition, Report, Spec, Stage, State, Ticket};
+pub use listing::{Filter, Page};
 pub use machine::{Event, MAX_ATTEMPTS};
-pub use member::{Claim, Member};
-pub use node::{DeviceInfo, Node, Role, Status};
-pub use queue::{Queue, Submission};
-pub use signal::Signal;
+pub use member::Member;
+pub use node::{DeviceInfo, LoadedCircuit, Node, Orders, Outcome, Role, Shelving, Status};
+pub use queue::{Backlog, Queue, Submission};
+pub use signal::{Signal, Topic};
 pub use store::Store;
+pub use tallies::Tallies;

@@ -28,6 +28,8 @@ pub enum Event {
     Renew(Role),
     /// Hands the work back at no cost.
     Release(Role),
+    /// The same, with the reason why this node cannot do it.
+    Decline(Role, Fault),
     /// Costs an attempt.
     Fail(Role, Fault),
     /// Fails the job: another attempt would end the same way.
@@ -40,7 +42,12 @@ pub enum Event {
 
 impl Stage {
     pub fn is_leased_to(&self, role: Role) -> bool {
-        self.clone().lease(role).is_some()
+        self.lease_end(role).is_some()
+    }
+
+    pub(crate) fn lease_end(&self, role: Role) -> Option<Micros> {
+        // Proofs have no lease, and are not worth copying.
+        if matches!(self, Self::Proved { .. } | Self::Done { .. }) { None } else { self.clone().lease(role).copied() }
     }
 
     fn lease(&mut self, role: Role) -> Option<&mut Micros> {
@@ -102,18 +109,22 @@ impl Job {
             }
             (Event::Verified, Stage::Proved { proof }) => {
                 partition.advance(Stage::Done { proof }, "verify_ms", now);
-                if self.partitions.iter().all(|partition| matches!(partition.stage, Stage::Done { .. })) {
+                if !self.spec.aggregated && self.partition_proofs().is_some() {
                     self.end(Ending::Done, now);
                 }
             }
             (Event::Rejected(fault), Stage::Proved { .. }) => self.fail_attempt(index, fault, now),
             (Event::Renew(role), _) => return partition.stage.lease(role).map(|lease| *lease = until).is_some(),
-            (Event::Release(role) | Event::Fail(role, _) | Event::Abort(role, _), stage)
+            (Event::Release(role) | Event::Decline(role, _) | Event::Fail(role, _) | Event::Abort(role, _), stage)
                 if !stage.is_leased_to(role) =>
             {
                 return false;
             }
             (Event::Release(_), _) => partition.hand_back(now),
+            (Event::Decline(_, fault), _) => {
+                partition.hand_back(now);
+                partition.last_fault = Some(fault);
+            }
             (Event::Fail(_, fault), _) => self.fail_attempt(index, fault, now),
             (Event::Abort(_, fault), _) => self.end(Ending::Failed(fault), now),
             (Event::Expire { by }, _) => return self.expire(index, by, now),
@@ -163,6 +174,20 @@ impl Job {
 
     fn unverified(&mut self) -> impl Iterator<Item = &mut Partition> {
         self.partitions.iter_mut().filter(|partition| !matches!(partition.stage, Stage::Done { .. }))
+    }
+
+    pub(crate) fn awaits_aggregation(&self) -> bool {
+        self.spec.aggregated && self.ending.is_none() && self.partition_proofs().is_some()
+    }
+
+    /// Ends a job whose partitions are all verified. Returns false if it was not waiting for that.
+    pub fn aggregated(&mut self, outcome: Result<Vec<u8>, Fault>, now: Micros) -> bool {
+        let waiting = self.awaits_aggregation();
+        if waiting {
+            self.end(outcome.clone().map_or_else(Ending::Failed, |_| Ending::Done), now);
+            self.aggregate = outcome.ok();
+        }
+        waiting
     }
 
     /// Returns false if there was nothing to raise.

@@ -1,33 +1,37 @@
-//! A worker's membership: its record, its claims, and the heartbeat that keeps both alive.
+//! A worker's membership: its record, and the heartbeat that keeps it and its claims alive.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use uuid::Uuid;
 
-use crate::node::{peak_memory, process_name};
-use crate::{Error, Event, Fault, Lane, Micros, Node, Queue, Result, Role, Spec, Stage, Status, Ticket};
+use crate::claim::{Attempt, TimeLimit};
+use crate::{Backoff, Event, Fault, Micros, Need, Node, Orders, Outcome, Queue, Result, Role, Status, Topic};
 
 /// The longest between heartbeats, which also tell others of new parameter files.
 const MAX_BEAT: Duration = Duration::from_secs(2);
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// Finished work is worth holding through a restart of the store.
-const REPORT_PATIENCE: Duration = Duration::from_secs(120);
+/// In case a wake-up is lost with a connection.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
-type Attempt = (Uuid, usize, u64);
+/// The parts of a record that others wait for.
+type News = (bool, Vec<Need>, Vec<Outcome>);
 
 pub struct Member {
-    queue: Queue,
+    pub(crate) queue: Queue,
     name: String,
-    role: Role,
+    pub(crate) role: Role,
+    /// It must not wait for anything.
     status: Box<dyn Fn() -> Status + Send + Sync>,
-    held: Mutex<HashSet<Attempt>>,
+    pub(crate) held: Mutex<HashMap<Attempt, Option<TimeLimit>>>,
+    orders: Mutex<Orders>,
+    stopping: AtomicBool,
     left: AtomicBool,
-    /// What was last announced. Held while announcing, so that a late heartbeat cannot follow `leave`.
-    announced: Mutex<Option<Vec<String>>>,
+    failure: OnceLock<String>,
+    /// Held while announcing, so that a late heartbeat cannot follow `leave`.
+    announced: Mutex<Option<News>>,
+    peers: Mutex<Option<(u64, Instant, Arc<[Node]>)>>,
 }
 
 impl Member {
@@ -35,19 +39,13 @@ impl Member {
     pub fn join(queue: Queue, role: Role, status: impl Fn() -> Status + Send + Sync + 'static) -> Result<Arc<Self>> {
         let prefix = if role == Role::Gpu { "gpu" } else { "synth" };
         let name = format!("{prefix}-{}-{:04x}", process_name(), rand::random::<u16>());
-        let (held, left, announced) = Default::default();
-        let member = Arc::new(Self { queue, name, role, status: Box::new(status), held, left, announced });
+        let (held, orders, stopping, left, failure, announced, peers) = Default::default();
+        let status = Box::new(status);
+        let member =
+            Arc::new(Self { queue, name, role, status, held, orders, stopping, left, failure, announced, peers });
         member.announce()?;
-        let (weak, beat) = (Arc::downgrade(&member), (member.queue.lease() / 4).min(MAX_BEAT));
-        std::thread::spawn(move || {
-            loop {
-                std::thread::sleep(beat);
-                let Some(member) = weak.upgrade().filter(|member| !member.has_left()) else { break };
-                if let Err(error) = member.announce().and_then(|()| member.send_to_all(&Event::Renew(role))) {
-                    tracing::warn!(%error, "heartbeat failed");
-                }
-            }
-        });
+        let (weak, queue) = (Arc::downgrade(&member), member.queue.clone());
+        std::thread::spawn(move || keep_beating(&weak, &queue));
         Ok(member)
     }
 
@@ -59,8 +57,37 @@ impl Member {
         &self.queue
     }
 
+    pub fn orders(&self) -> Orders {
+        self.orders.lock().clone()
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.stopping.load(Relaxed) || self.orders.lock().drain
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.held.lock().is_empty()
+    }
+
     pub fn has_left(&self) -> bool {
         self.left.load(Relaxed)
+    }
+
+    /// Why it left of its own accord. Only a new process can take its place.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+
+    /// The live nodes, as of their last news or the last second.
+    pub fn peers(&self) -> Result<Arc<[Node]>> {
+        let news = self.queue.signal(Topic::NODES).count();
+        let fresh = |(seen, at, _): &(u64, Instant, _)| *seen == news && at.elapsed() < LOOK_AGAIN;
+        if let Some((_, _, peers)) = self.peers.lock().clone().filter(fresh) {
+            return Ok(peers);
+        }
+        let peers: Arc<[Node]> = self.queue.nodes()?.into();
+        *self.peers.lock() = Some((news, Instant::now(), peers.clone()));
+        Ok(peers)
     }
 
     /// Publishes the node's status now, ahead of the next heartbeat.
@@ -69,152 +96,133 @@ impl Member {
         if self.has_left() {
             return Ok(());
         }
-        let (status, alive_until) = ((self.status)(), self.queue.now()? + self.queue.lease().as_micros() as Micros);
-        let quiet = announced.replace(status.circuits.clone()).as_ref() == Some(&status.circuits);
+        let (status, draining) = ((self.status)(), self.is_draining());
+        let news = Some((draining, status.offers.clone(), status.outcomes.values().cloned().collect()));
+        let held = self.held.lock().len();
         let node = Node {
             name: self.name.clone(),
             role: self.role,
+            version: env!("CARGO_PKG_VERSION").into(),
             process: process_name(),
-            peak_memory: peak_memory(),
-            alive_until,
+            memory: resident_memory("VmRSS:"),
+            peak_memory: resident_memory("VmHWM:"),
+            alive_until: self.queue.now()? + self.queue.lease().as_micros() as Micros,
+            draining,
+            held,
             status,
         };
-        self.queue.put_node(&node, quiet)
+        self.queue.put_node(&node, news != *announced).map(|()| *announced = news)
+    }
+
+    fn beat(&self) -> Result<()> {
+        self.send_to_all(&Event::Renew(self.role))?;
+        // Orders go with the record of a node that was thought dead. It keeps those that it had.
+        if let Some(orders) = self.queue.orders(&self.name)? {
+            let drain = orders.drain;
+            if std::mem::replace(&mut *self.orders.lock(), orders).drain != drain {
+                tracing::info!(node = self.name, drain, "ordered");
+                self.queue.store.signals().raise_all();
+            }
+        }
+        self.announce()
+    }
+
+    /// A stuck thread cannot be stopped, so the node gives up, and the partition that stuck it loses an attempt.
+    fn count_down(&self, passed: Duration) {
+        let mut held = self.held.lock();
+        let limits = held.iter_mut().filter_map(|(attempt, limit)| Some((*attempt, limit.as_mut()?)));
+        let overdue = limits.filter_map(|(attempt, limit)| Some((limit.spend(passed)?, attempt, limit.complaint())));
+        let Some((_, (job, partition, token), complaint)) = overdue.max() else { return };
+        drop(held);
+        let fault = Fault::new("timed_out", format!("on {}, {complaint}", self.name));
+        let _ = self.queue.apply(job, partition, token, &Event::Fail(self.role, fault.clone()));
+        self.quit(fault.detail);
     }
 
     fn send_to_all(&self, event: &Event) -> Result<()> {
-        let held = self.held.lock().clone();
+        let held: Vec<_> = self.held.lock().keys().copied().collect();
         held.into_iter()
             .try_for_each(|(job, partition, token)| self.queue.apply(job, partition, token, event).map(drop))
+    }
+
+    /// Drains for good, ahead of [`Self::leave`].
+    pub fn begin_stopping(&self) {
+        self.stopping.store(true, Relaxed);
+        // This also brings the next heartbeat forward.
+        self.queue.store.signals().raise_all();
     }
 
     /// Stops claiming, and hands back all claims at no cost to their jobs.
     pub fn leave(&self) {
         let _announcing = self.announced.lock();
-        self.left.store(true, Relaxed);
+        if self.left.swap(true, Relaxed) {
+            return;
+        }
         if let Err(error) =
             self.queue.remove_node(&self.name).and_then(|()| self.send_to_all(&Event::Release(self.role)))
         {
             tracing::warn!(%error, "cannot hand work back; its leases will run out");
         }
-        self.queue.changes().raise();
+        self.queue.store.signals().raise_all();
     }
 
-    /// Repeats `look` whenever the store changes, until it finds something or this member leaves.
-    pub fn wait_for<T>(&self, mut look: impl FnMut() -> Result<Option<T>>) -> Option<T> {
+    /// Leaves because of a fault that this process cannot recover from.
+    pub fn quit(&self, failure: String) {
+        self.leave();
+        self.failure.get_or_init(|| failure);
+    }
+
+    /// Repeats `look` whenever there is news on `topic`, until it finds something or this member leaves.
+    pub fn wait_for<T>(&self, topic: Topic, mut look: impl FnMut() -> Result<Option<T>>) -> Option<T> {
+        let (signal, mut backoff) = (self.queue.signal(topic), None::<Backoff>);
         while !self.has_left() {
-            let seen = self.queue.changes().count();
+            let seen = signal.count();
             match look() {
                 Ok(Some(found)) => return Some(found),
-                Ok(None) => self.queue.changes().wait_past(seen),
+                Ok(None) => {
+                    backoff = None;
+                    signal.wait_past(seen, LOOK_AGAIN);
+                }
                 Err(error) => {
-                    tracing::warn!(%error, "waiting for the store");
-                    std::thread::sleep(2 * RETRY_PAUSE);
+                    let first_failure = || {
+                        tracing::warn!(%error, "waiting for the store");
+                        Backoff::default()
+                    };
+                    backoff.get_or_insert_with(first_failure).pause();
                 }
             }
         }
         None
     }
 
-    /// The first queued partition of a job that `accept` takes.
-    pub fn claim_synthesis(self: &Arc<Self>, accept: impl Fn(&Spec) -> bool) -> Result<Option<Claim>> {
-        self.claim(Lane::Synthesis, accept, &Event::ClaimSynthesis { node: self.name.clone() })
-    }
-
-    /// The first synthesised partition of a job that `accept` takes. Its synth node then reads the ticket.
-    pub fn claim_ticket(
-        self: &Arc<Self>,
-        accept: impl Fn(&Spec) -> bool,
-        device: u32,
-        ticket: Ticket,
-    ) -> Result<Option<Claim>> {
-        self.claim(Lane::Tickets, accept, &Event::ClaimTicket { node: self.name.clone(), device, ticket })
-    }
-
-    fn claim(self: &Arc<Self>, lane: Lane, accept: impl Fn(&Spec) -> bool, event: &Event) -> Result<Option<Claim>> {
-        for job in self.queue.jobs(lane)? {
-            let job = job?;
-            if !accept(&job.spec) {
-                continue;
-            }
-            for (index, partition) in
-                job.partitions.iter().enumerate().filter(|(_, partition)| lane.holds(&partition.stage))
-            {
-                if self.queue.apply(job.id, index, partition.token, event)? {
-                    self.held.lock().insert((job.id, index, partition.token));
-                    let claim = Claim {
-                        job: job.id,
-                        partition: index,
-                        spec: job.spec,
-                        token: partition.token,
-                        member: self.clone(),
-                    };
-                    return Ok(Some(claim).filter(|_| !self.has_left()));
-                }
-            }
-        }
-        Ok(None)
+    /// Repeats `read` until the store answers or this member leaves.
+    pub fn patiently<T>(&self, mut read: impl FnMut(&Queue) -> Result<T>) -> Option<T> {
+        self.wait_for(Topic::NODES, || read(&self.queue).map(Some))
     }
 }
 
-/// One attempt at a partition. It is renewed while it lives, and handed back if it is dropped unfinished.
-pub struct Claim {
-    pub job: Uuid,
-    pub partition: usize,
-    pub spec: Spec,
-    token: u64,
-    member: Arc<Member>,
-}
-
-impl Claim {
-    /// Returns false if the claim was lost, or the store stayed away too long.
-    pub fn report(&self, event: Event) -> bool {
-        let started = Instant::now();
-        loop {
-            match self.member.queue.apply(self.job, self.partition, self.token, &event) {
-                Ok(applied) => return applied,
-                Err(Error::Store(_)) if started.elapsed() < REPORT_PATIENCE && !self.member.has_left() => {
-                    std::thread::sleep(RETRY_PAUSE)
-                }
-                Err(error) => {
-                    tracing::warn!(%error, job = %self.job, self.partition, "cannot report");
-                    return false;
-                }
-            }
+fn keep_beating(member: &Weak<Member>, queue: &Queue) {
+    let (orders, beat) = (queue.signal(Topic::ORDERS), (queue.lease() / 4).min(MAX_BEAT));
+    let mut seen = orders.count();
+    loop {
+        let since = Instant::now();
+        orders.wait_past(seen, beat);
+        seen = orders.count();
+        let Some(member) = member.upgrade().filter(|member| !member.has_left()) else { return };
+        // Time in which the whole process stood still is not held against its work.
+        member.count_down(since.elapsed().min(beat));
+        if let Err(error) = member.beat() {
+            tracing::warn!(%error, "heartbeat failed");
         }
     }
-
-    /// Costs the partition an attempt.
-    pub fn fail(&self, fault: Fault) {
-        tracing::warn!(job = %self.job, partition = self.partition, cause = ?fault.detail, "the attempt failed");
-        self.report(Event::Fail(self.member.role, fault));
-    }
-
-    /// Fails the whole job.
-    pub fn abort(&self, fault: Fault) {
-        tracing::error!(job = %self.job, partition = self.partition, cause = ?fault.detail, "the job cannot be proved");
-        self.report(Event::Abort(self.member.role, fault));
-    }
-
-    /// The partition's stage, or `None` once this member has no lease on it.
-    pub fn stage(&self) -> Result<Option<Stage>> {
-        let partition = match self.member.queue.job(self.job) {
-            Err(Error::NoSuchJob(_)) => return Ok(None),
-            job => job?.partitions.swap_remove(self.partition),
-        };
-        Ok((partition.token == self.token && partition.stage.is_leased_to(self.member.role)).then_some(partition.stage))
-    }
-
-    /// A store that cannot be reached does not count as a loss.
-    pub fn is_lost(&self) -> bool {
-        self.member.has_left() || matches!(self.stage(), Ok(None))
-    }
 }
 
-impl Drop for Claim {
-    fn drop(&mut self) {
-        self.member.held.lock().remove(&(self.job, self.partition, self.token));
-        // Stale after a finished attempt. If the store is away, the lease runs out instead.
-        let _ = self.member.queue.apply(self.job, self.partition, self.token, &Event::Release(self.member.role));
-    }
+fn process_name() -> String {
+    format!("{}-{}", sysinfo::System::host_name().unwrap_or_default(), std::process::id())
+}
+
+fn resident_memory(field: &str) -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix(field))?.trim().strip_suffix(" kB")?;
+    Some(kib.parse::<u64>().ok()? << 10)
 }

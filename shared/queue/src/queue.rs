@@ -3,29 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
+use crate::indexes::{LEASES, read_place};
 use crate::store::Batch;
-use crate::{Ending, Error, Event, Job, Lane, Micros, Node, Result, Signal, Spec, Store};
+use crate::{Error, Event, Fault, Job, Lane, Micros, Result, Signal, Spec, State, Store, Tallies, Topic};
 
-/// The version of everything in the store: keys, indexes and the JSON of jobs and nodes.
+/// The version of everything in the store: keys, indexes, tallies, wake-ups and the JSON of records.
 const FORMAT: &[u8] = b"1";
-const NODES: &str = "nodes";
-/// Ended jobs looked at in one round of [`Queue::forget_ended`].
-const FORGET_AT_ONCE: usize = 100;
+/// Jobs read at a time from a lane.
+const PAGE: usize = 16;
 
-fn job_key(id: Uuid) -> String {
+pub(crate) fn job_key(id: Uuid) -> String {
     format!("job:{id}")
 }
 
-fn content_key(spec: &Spec) -> String {
+pub(crate) fn content_key(spec: &Spec) -> String {
     format!("content:{}", spec.content)
-}
-
-fn node_key(name: &str) -> String {
-    format!("node:{name}")
 }
 
 /// The keys of a partition's input and statement.
@@ -33,12 +30,28 @@ fn blob_keys(id: Uuid, partition: usize) -> [String; 2] {
     ["input", "statement"].map(|blob| format!("{blob}:{id}:{partition}"))
 }
 
-fn deleting_blobs(job: &Job) -> impl Iterator<Item = (String, Option<Vec<u8>>)> {
-    (0..job.partitions.len()).flat_map(|partition| blob_keys(job.id, partition)).map(|key| (key, None))
+pub(crate) fn encode(record: &impl Serialize) -> Option<Vec<u8>> {
+    Some(serde_json::to_vec(record).expect("plain data serialises"))
 }
 
-fn encode(record: &impl Serialize) -> Option<Vec<u8>> {
-    Some(serde_json::to_vec(record).expect("plain data serialises"))
+pub(crate) fn decode<T: DeserializeOwned>(key: &str, bytes: &Option<Vec<u8>>) -> Result<Option<T>> {
+    let damaged = |cause: serde_json::Error| Error::Unusable(format!("{key} is damaged at byte {}", cause.column()));
+    bytes.as_deref().map(serde_json::from_slice).transpose().map_err(damaged)
+}
+
+/// Everything that must change in the store when a job changes, appears or goes.
+pub(crate) fn changes(was: Option<&Job>, is: Option<&Job>) -> Batch {
+    let job = is.or(was).expect("one of them is given");
+    let mut write = vec![(job_key(job.id), is.and_then(encode))];
+    if is.is_none_or(|is| is.state() == State::Done) {
+        write.extend(
+            (0..job.partitions.len()).flat_map(|partition| blob_keys(job.id, partition)).map(|key| (key, None)),
+        );
+    }
+    let [old, new] = [was, is].map(|job| job.map(Job::places).unwrap_or_default());
+    let only_in = |one: &[_], other: &[_]| one.iter().filter(|place| !other.contains(*place)).cloned().collect();
+    let wake = is.map(|is| is.news_since(was)).unwrap_or_default();
+    Batch { write, unlist: only_in(&old, &new), list: only_in(&new, &old), tally: Tallies::between(was, is), wake }
 }
 
 pub struct Submission {
@@ -47,28 +60,37 @@ pub struct Submission {
     pub partitions: Vec<[Vec<u8>; 2]>,
 }
 
+impl Submission {
+    pub fn bytes(&self) -> u64 {
+        self.partitions.iter().flatten().map(|blob| blob.len() as u64).sum()
+    }
+}
+
+/// Limits on unfinished jobs and their inputs. Jobs that arrive together may pass them by that many.
+#[derive(Clone, Copy, Debug)]
+pub struct Backlog {
+    pub jobs: u64,
+    pub bytes: u64,
+}
+
 #[derive(Clone)]
 pub struct Queue {
-    store: Arc<dyn Store>,
+    pub(crate) store: Arc<dyn Store>,
     lease: Duration,
 }
 
 impl Queue {
     /// Claims made through this queue lapse `lease` after their last renewal.
     pub fn open(store: impl Store + 'static, lease: Duration) -> Result<Self> {
-        let format = || "format".to_owned();
-        store.commit(Batch {
-            expect: vec![(format(), None)],
-            write: vec![(format(), Some(FORMAT.into()))],
-            ..Batch::default()
-        })?;
-        match store.get(&format())?.unwrap_or_default() {
-            found if found == FORMAT => Ok(Self { store: Arc::new(store), lease }),
-            found => Err(Error::Unusable(format!(
+        store.transact(&["format".into()], &mut |found, _| match &found[0] {
+            None => Ok(Some(Batch { write: vec![("format".into(), Some(FORMAT.into()))], ..Batch::default() })),
+            Some(found) if found == FORMAT => Ok(None),
+            Some(found) => Err(Error::Unusable(format!(
                 "it has format {}, from a newer Proofyard; upgrade this one",
                 found.escape_ascii()
             ))),
-        }
+        })?;
+        Ok(Self { store: Arc::new(store), lease })
     }
 
     pub fn lease(&self) -> Duration {
@@ -79,186 +101,144 @@ impl Queue {
         self.store.now()
     }
 
-    pub fn changes(&self) -> &Signal {
-        self.store.changes()
+    pub fn signal(&self, topic: Topic) -> &Signal {
+        self.store.signals().of(topic)
     }
 
-    /// The record, and its bytes to compare with when writing it back.
-    fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(T, Vec<u8>)>> {
-        let Some(bytes) = self.store.get(key)? else { return Ok(None) };
-        let record =
-            serde_json::from_slice(&bytes).map_err(|cause| Error::Unusable(format!("{key} is damaged: {cause}")))?;
-        Ok(Some((record, bytes)))
+    pub fn tallies(&self) -> Result<Tallies> {
+        self.store.tallies().map(Tallies)
+    }
+
+    fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.store.get(&[key.into()])?.pop().flatten())
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        decode(key, &self.get(key)?)
     }
 
     pub fn job(&self, id: Uuid) -> Result<Job> {
-        Ok(self.read(&job_key(id))?.ok_or(Error::NoSuchJob(id))?.0)
+        self.read(&job_key(id))?.ok_or(Error::NoSuchJob(id))
     }
 
-    /// A lane's jobs in order, each read only when it is reached.
-    pub fn jobs(&self, lane: Lane) -> Result<impl Iterator<Item = Result<Job>>> {
-        let limit = if lane == Lane::Ended { FORGET_AT_ONCE } else { usize::MAX };
-        let ids = self
-            .store
-            .first(lane.name(), limit)?
-            .into_iter()
-            .filter_map(|place| place.rsplit(' ').next()?.parse().ok());
-        Ok(ids.map(|id| self.job(id)).filter(|job| !matches!(job, Err(Error::NoSuchJob(_)))))
+    /// An index's places past `after`, with their jobs, read a page at a time. It passes over damaged records.
+    pub(crate) fn scan(&self, index: String, after: &str, page: usize) -> impl Iterator<Item = Result<(String, Job)>> {
+        let mut after = Some(after.to_owned());
+        let next_page = move |from: String, after: &mut Option<String>| {
+            let places = self.store.members(std::slice::from_ref(&index), &from, page)?.concat();
+            *after = places.get(page - 1).cloned();
+            let keys: Vec<_> = places.iter().map(|place| job_key(read_place(place).unwrap_or_default().1)).collect();
+            let records = self.store.get(&keys)?.into_iter().zip(keys).map(|(bytes, key)| decode(&key, &bytes).ok()?);
+            Ok(places.into_iter().zip(records).filter_map(|(place, job)| Some(Ok((place, job?)))).collect())
+        };
+        let pages = std::iter::from_fn(move || after.take().map(|from| next_page(from, &mut after)));
+        pages.flat_map(|page: Result<Vec<_>>| page.unwrap_or_else(|error| vec![Err(error)]))
+    }
+
+    /// The jobs that wait for a coordinator's step, in order.
+    pub fn waiting(&self, lane: Lane) -> impl Iterator<Item = Result<Job>> {
+        self.scan(lane.index(), "", PAGE).map(|found| Ok(found?.1))
+    }
+
+    /// The jobs that some node is working on.
+    pub fn leased(&self) -> Result<Vec<Job>> {
+        // In one page, since each renewal moves a job to the end.
+        self.scan(LEASES.into(), "", usize::MAX).map(|found| Ok(found?.1)).collect()
     }
 
     /// `None` once the job is done.
     pub fn input(&self, id: Uuid, partition: usize) -> Result<Option<Vec<u8>>> {
-        self.store.get(&blob_keys(id, partition)[0])
+        self.get(&blob_keys(id, partition)[0])
     }
 
     pub fn statement(&self, id: Uuid, partition: usize) -> Result<Option<Vec<u8>>> {
-        self.store.get(&blob_keys(id, partition)[1])
+        self.get(&blob_keys(id, partition)[1])
     }
 
-    fn check_unfinished(&self, limit: usize) -> Result<()> {
-        if self.store.first(Lane::Unfinished.name(), limit)?.len() < limit { Ok(()) } else { Err(Error::Full(limit)) }
+    /// The last job may pass the limit on bytes, so that none is too large for an empty queue.
+    fn check_backlog(&self, limit: Backlog) -> Result<()> {
+        match self.tallies()? {
+            now if now.unfinished_from(0) >= limit.jobs => Err(Error::Full(format!("{} unfinished jobs", limit.jobs))),
+            now if now.unfinished_bytes() >= limit.bytes => {
+                Err(Error::Full(format!("{} of input", ByteSize(limit.bytes))))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn check_writable(&self) -> Result<()> {
         self.store.check_room(0)?;
-        self.store
-            .commit(Batch { write: vec![("probe".into(), Some(Vec::new()))], quiet: true, ..Batch::default() })
-            .map(drop)
+        self.store.commit(Batch { write: vec![("probe".into(), Some(Vec::new()))], ..Batch::default() })
     }
 
     /// Returns the job that already has this content, at the higher of the two priorities, unless that one failed or
     /// was cancelled.
-    pub fn submit(&self, submission: &Submission, max_unfinished: usize) -> Result<Job> {
+    pub fn submit(&self, submission: &Submission, limit: Backlog) -> Result<Job> {
         let content = content_key(&submission.spec);
         loop {
             let earlier = self.read::<Uuid>(&content)?;
-            match earlier.as_ref().map(|(id, _)| self.job(*id)) {
-                Some(Ok(job @ Job { ending: None | Some((Ending::Done, _)), .. })) => {
-                    return Ok(self.update(job.id, false, |job, _| job.raise_priority(submission.spec.priority))?.0);
-                }
+            match earlier.map(|id| self.update(id, |job, _| job.raise_priority(submission.spec.priority))) {
+                Some(Ok((job, _))) if !matches!(job.state(), State::Failed | State::Cancelled) => return Ok(job),
                 None | Some(Ok(_) | Err(Error::NoSuchJob(_))) => {}
                 Some(Err(error)) => return Err(error),
             }
-            self.check_unfinished(max_unfinished)?;
-            self.store.check_room(submission.partitions.iter().flatten().map(Vec::len).sum())?;
-            let job = Job::new(submission.spec.clone(), submission.partitions.len(), self.now()?);
-            let mut write = vec![(job_key(job.id), encode(&job)), (content.clone(), encode(&job.id))];
-            for (partition, blobs) in submission.partitions.iter().enumerate() {
-                write.extend(blob_keys(job.id, partition).into_iter().zip(blobs.clone().map(Some)));
-            }
-            let expect = vec![(content.clone(), earlier.map(|(_, bytes)| bytes))];
-            if self.store.commit(Batch { expect, write, list: job.places(), ..Batch::default() })? {
+            self.check_backlog(limit)?;
+            self.store.check_room(submission.bytes())?;
+            let mut created = None;
+            self.store.transact(std::slice::from_ref(&content), &mut |found, now| {
+                let job = Job::new(submission.spec.clone(), submission.partitions.len(), now);
+                created =
+                    (decode(&content, &found[0])? == earlier).then(|| Job { input_bytes: submission.bytes(), ..job });
+                Ok(created.as_ref().map(|job| {
+                    let mut batch = changes(None, Some(job));
+                    batch.write.push((content.clone(), encode(&job.id)));
+                    for (partition, blobs) in submission.partitions.iter().enumerate() {
+                        batch.write.extend(blob_keys(job.id, partition).into_iter().zip(blobs.clone().map(Some)));
+                    }
+                    batch
+                }))
+            })?;
+            if let Some(job) = created {
                 return Ok(job);
             }
         }
     }
 
     /// Applies `change` to the latest version of a job, again if another writer got in first. It says whether it changed it.
-    fn update(&self, id: Uuid, quiet: bool, change: impl Fn(&mut Job, Micros) -> bool) -> Result<(Job, bool)> {
-        loop {
-            let (mut job, before): (Job, _) = self.read(&job_key(id))?.ok_or(Error::NoSuchJob(id))?;
-            let unlist = job.places();
-            if !change(&mut job, self.now()?) {
-                return Ok((job, false));
-            }
-            let mut write = vec![(job_key(id), encode(&job))];
-            if let Some((Ending::Done, _)) = job.ending {
-                write.extend(deleting_blobs(&job));
-            }
-            if self.store.commit(Batch {
-                expect: vec![(job_key(id), Some(before))],
-                write,
-                unlist,
-                list: job.places(),
-                quiet,
-            })? {
-                return Ok((job, true));
-            }
-        }
+    pub(crate) fn update(&self, id: Uuid, mut change: impl FnMut(&mut Job, Micros) -> bool) -> Result<(Job, bool)> {
+        let (key, mut outcome) = (job_key(id), None);
+        self.store.transact(std::slice::from_ref(&key), &mut |found, now| {
+            let was: Job = decode(&key, &found[0])?.ok_or(Error::NoSuchJob(id))?;
+            let mut job = was.clone();
+            let batch = change(&mut job, now).then(|| changes(Some(&was), Some(&job)));
+            outcome = Some((job, batch.is_some()));
+            Ok(batch)
+        })?;
+        Ok(outcome.expect("the plan has run"))
     }
 
     /// Returns false if the event was stale.
     pub fn apply(&self, id: Uuid, partition: usize, token: u64, event: &Event) -> Result<bool> {
-        let apply =
-            |job: &mut Job, now| job.apply(partition, token, event.clone(), now, self.lease.as_micros() as Micros);
-        match self.update(id, matches!(event, Event::Renew(_)), apply) {
+        let lease = self.lease.as_micros() as Micros;
+        match self.update(id, |job, now| job.apply(partition, token, event.clone(), now, lease)) {
             Err(Error::NoSuchJob(_)) => Ok(false),
             other => Ok(other?.1),
         }
     }
 
+    pub fn aggregated(&self, id: Uuid, outcome: std::result::Result<Vec<u8>, Fault>) -> Result<Job> {
+        Ok(self.update(id, |job, now| job.aggregated(outcome.clone(), now))?.0)
+    }
+
     pub fn cancel(&self, id: Uuid) -> Result<Job> {
-        Ok(self.update(id, false, Job::cancel)?.0)
+        Ok(self.update(id, Job::cancel)?.0)
     }
 
-    pub fn retry(&self, id: Uuid, max_unfinished: usize) -> Result<Job> {
-        if self.job(id)?.retry(0) {
-            self.check_unfinished(max_unfinished)?;
+    pub fn retry(&self, id: Uuid, limit: impl FnOnce(&Spec) -> Backlog) -> Result<Job> {
+        let mut job = self.job(id)?;
+        if job.retry(0) {
+            self.check_backlog(limit(&job.spec))?;
         }
-        Ok(self.update(id, false, Job::retry)?.0)
-    }
-
-    /// Takes back the work, and drops the records, of nodes whose leases end by `by`.
-    pub fn reap(&self, by: Micros) -> Result<()> {
-        for job in self.jobs(Lane::Unfinished)? {
-            let expire_all = |job: &mut Job, now| {
-                let tokens: Vec<u64> = job.partitions.iter().map(|partition| partition.token).collect();
-                let expired = tokens
-                    .into_iter()
-                    .enumerate()
-                    .filter(|&(index, token)| job.apply(index, token, Event::Expire { by }, now, 0));
-                expired.count() > 0
-            };
-            self.update(job?.id, false, expire_all)?;
-        }
-        self.all_nodes()?.iter().filter(|node| node.alive_until <= by).try_for_each(|node| self.remove_node(&node.name))
-    }
-
-    /// Deletes some of the jobs that ended before `before`, with all that belongs to them.
-    pub fn forget_ended(&self, before: Micros) -> Result<()> {
-        for listed in self.jobs(Lane::Ended)? {
-            let Some((job, bytes)) = self.read::<Job>(&job_key(listed?.id))? else { continue };
-            if job.ending.as_ref().is_none_or(|(_, ended_at)| *ended_at >= before) {
-                break;
-            }
-            let mut expect = vec![(job_key(job.id), Some(bytes))];
-            // A later job may have taken over the content.
-            let content = content_key(&job.spec);
-            expect.extend(
-                self.store
-                    .get(&content)?
-                    .filter(|id| Some(id) == encode(&job.id).as_ref())
-                    .map(|id| (content, Some(id))),
-            );
-            let write = expect.iter().map(|(key, _)| (key.clone(), None)).chain(deleting_blobs(&job)).collect();
-            self.store.commit(Batch { expect, write, unlist: job.places(), quiet: true, ..Batch::default() })?;
-        }
-        Ok(())
-    }
-
-    fn all_nodes(&self) -> Result<Vec<Node>> {
-        let records = self.store.first(NODES, usize::MAX)?.into_iter().map(|name| self.read(&node_key(&name)));
-        records.filter_map(Result::transpose).map(|record| Ok(record?.0)).collect()
-    }
-
-    /// Those that are alive.
-    pub fn nodes(&self) -> Result<Vec<Node>> {
-        let now = self.now()?;
-        Ok(self.all_nodes()?.into_iter().filter(|node| node.alive_until > now).collect())
-    }
-
-    pub(crate) fn put_node(&self, node: &Node, quiet: bool) -> Result<()> {
-        let (write, list) = (vec![(node_key(&node.name), encode(node))], vec![(NODES, node.name.clone())]);
-        self.store.commit(Batch { write, list, quiet, ..Batch::default() }).map(drop)
-    }
-
-    pub(crate) fn remove_node(&self, name: &str) -> Result<()> {
-        self.store
-            .commit(Batch {
-                write: vec![(node_key(name), None)],
-                unlist: vec![(NODES, name.into())],
-                ..Batch::default()
-            })
-            .map(drop)
+        Ok(self.update(id, Job::retry)?.0)
     }
 }

@@ -24,8 +24,10 @@ fn happy_path(proof: u8) -> [Event; 6] {
 
 fn mishaps(now: u64) -> Vec<Event> {
     let fault = || Fault::new("test", "a mishap");
-    let by_role =
-        |role| [Event::Renew(role), Event::Release(role), Event::Fail(role, fault()), Event::Abort(role, fault())];
+    let by_role = |role| {
+        let with_fault = [Event::Decline, Event::Fail, Event::Abort].map(|event| event(role, fault()));
+        [Event::Renew(role), Event::Release(role)].into_iter().chain(with_fault)
+    };
     [Role::Synth, Role::Gpu]
         .into_iter()
         .flat_map(by_role)
@@ -48,7 +50,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn results_are_final_and_every_job_can_finish(steps in prop::collection::vec((0..2usize, 0..60usize, 0..8u8), 0..300)) {
+    fn cancel_never_races_success_and_every_job_can_finish(steps in prop::collection::vec((0..2usize, 0..60usize, 0..8u8), 0..300)) {
         let (mut job, mut now) = (Job::new(Spec::default(), 2, 0), 0);
         for (index, choice, staleness) in steps {
             now += 7;
@@ -120,4 +122,15 @@ fn failures_end_at_the_cap_and_handing_back_is_free() {
     }
     let Some((Ending::Failed(fault), _)) = job.ending else { panic!("{job:?}") };
     assert_eq!(fault.detail, "partition 0 failed 5 times, last because synth stopped answering");
+}
+
+#[test]
+fn an_aggregated_job_is_done_only_with_its_aggregate() {
+    let mut job = Job::new(Spec { aggregated: true, ..Spec::default() }, 1, 0);
+    assert!(!job.aggregated(Ok(vec![9]), 0));
+    assert!(happy_path(0).into_iter().all(|event| send(&mut job, 0, event, 0)));
+    assert_eq!((&job.ending, job.proof()), (&None, None));
+    assert!(job.aggregated(Err(Fault::new("test", "a bad key")), 0) && job.retry(0));
+    assert!(job.aggregated(Ok(vec![9]), 0) && !job.aggregated(Ok(vec![8]), 0) && !job.cancel(0));
+    assert_eq!(job.proof(), Some(vec![9]));
 }

@@ -9,18 +9,30 @@ use std::time::Duration;
 
 use proofyard_queue::store::{Batch, EmbeddedStore};
 use proofyard_queue::{
-    Claim, Ending, Error, Event, Job, Lane, Member, Queue, Report, Role, Spec, Stage, Status, Store, Submission, Ticket,
+    Backlog, Claim, Ending, Error, Event, Filter, Job, Lane, Member, Need, Queue, Report, Role, Spec, Stage, State,
+    Status, Step, Store, Submission, Ticket, Topic,
 };
 
 const LEASE: Duration = Duration::from_secs(60);
+const ROOMY: Backlog = Backlog { jobs: 100, bytes: u64::MAX };
 
+fn need(circuit: &str) -> Need {
+    Need { circuit: circuit.into(), express: circuit == "express", ..Need::default() }
+}
+
+fn usual() -> [Need; 3] {
+    ["usual", "other", "express"].map(need)
+}
+
+/// Some contents name a circuit of their own.
 fn submission(content: &str, priority: u8, partitions: u8) -> Submission {
-    let spec = Spec { content: content.into(), circuit: content.into(), priority, ..Spec::default() };
+    let need = need(if ["other", "unwanted", "express"].contains(&content) { content } else { "usual" });
+    let spec = Spec { content: content.into(), need, priority, ..Spec::default() };
     Submission { spec, partitions: (0..partitions).map(|partition| [vec![partition], vec![!partition]]).collect() }
 }
 
 fn submit(queue: &Queue, content: &str, priority: u8, partitions: u8) -> Job {
-    queue.submit(&submission(content, priority, partitions), 100).unwrap()
+    queue.submit(&submission(content, priority, partitions), ROOMY).unwrap()
 }
 
 fn join(queue: &Queue, role: Role) -> Arc<Member> {
@@ -28,14 +40,14 @@ fn join(queue: &Queue, role: Role) -> Arc<Member> {
 }
 
 fn claim(synth: &Arc<Member>) -> Option<Claim> {
-    synth.claim_synthesis(|_| true).unwrap()
+    synth.claim_synthesis(false, &usual()).unwrap()
 }
 
 fn finish_next_partition(queue: &Queue) {
     let synth = claim(&join(queue, Role::Synth)).unwrap();
     assert!(synth.report(Event::Synthesized));
     let ticket = Ticket { address: "there".into(), secret: [1; 16] };
-    let gpu = join(queue, Role::Gpu).claim_ticket(|_| true, 0, ticket.clone()).unwrap().unwrap();
+    let gpu = join(queue, Role::Gpu).claim_ticket(false, &usual(), |_| true, 0, ticket.clone()).unwrap().unwrap();
     assert!(matches!(synth.stage().unwrap(), Some(Stage::Fetching { ticket: seen, .. }) if seen == ticket));
     let proof = queue.input(gpu.job, gpu.partition).unwrap().unwrap();
     assert!(gpu.report(Event::Received) && synth.is_lost());
@@ -49,20 +61,29 @@ fn in_parallel<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
     })
 }
 
-fn a_batch_is_all_or_nothing(store: impl Store) {
-    let batch = |expected: Option<&[u8]>, value: &[u8], member: &str| Batch {
-        expect: vec![("key".into(), expected.map(Into::into))],
-        write: vec![("key".into(), Some(value.into()))],
-        list: vec![("index", member.into()), ("index2", "other".into())],
-        ..Batch::default()
+fn a_store_keeps_values_members_and_tallies_together(store: impl Store) {
+    let keys = ["key".to_owned(), "absent".into()];
+    let append = || {
+        store.transact(&keys, &mut |found, _| {
+            let (value, member) = (
+                found[0].as_ref().map_or(Vec::new(), |old| [old, &[0xff][..]].concat()),
+                found[0].as_ref().map(Vec::len),
+            );
+            let list = vec![("index".into(), format!("{member:?}")), ("index2".into(), "other".into())];
+            Ok(Some(Batch {
+                write: vec![("key".into(), Some(value))],
+                list,
+                tally: vec![("sum".into(), -2)],
+                ..Batch::default()
+            }))
+        })
     };
-    assert!(store.commit(batch(None, b"", "b")).unwrap());
-    assert!(!store.commit(batch(None, b"lost", "lost")).unwrap(), "an empty value is not an absent one");
-    assert!(!store.commit(batch(Some(b"other"), b"lost", "lost")).unwrap());
-    assert!(store.commit(batch(Some(b""), b"\0\xff", "a")).unwrap());
-    assert_eq!(store.get("key").unwrap().unwrap(), b"\0\xff");
-    assert_eq!(store.first("index", usize::MAX).unwrap(), ["a", "b"]);
-    assert_eq!(store.first("index", 1).unwrap(), ["a"]);
+    in_parallel(4, || append().unwrap());
+    assert_eq!(store.get(&keys).unwrap(), [Some(vec![0xff; 3]), None], "an empty value is not an absent one");
+    assert_eq!(store.tallies().unwrap()["sum"], -8);
+    let indexes = ["index".to_owned(), "empty".into()];
+    assert_eq!(store.members(&indexes, "", usize::MAX).unwrap(), [&["None", "Some(0)", "Some(1)", "Some(2)"][..], &[]]);
+    assert_eq!(store.members(&indexes, "None", 1).unwrap()[0], ["Some(0)"]);
 }
 
 fn a_newer_format_is_refused(store: impl Store + 'static) {
@@ -70,23 +91,75 @@ fn a_newer_format_is_refused(store: impl Store + 'static) {
     assert!(Queue::open(store, LEASE).err().unwrap().to_string().contains("format 2"));
 }
 
+/// What format 1 wrote must open in every later version, and go on to its end.
+fn a_store_in_format_1_is_read(store: impl Store + 'static) {
+    let stored: serde_json::Value = serde_json::from_str(include_str!("support/format-1.json")).unwrap();
+    let entries = |part: &str| stored[part].as_object().unwrap().clone().into_iter();
+    let text = |value: serde_json::Value| value.as_str().map_or(value.to_string(), Into::into);
+    let batch = || Batch {
+        write: entries("values").map(|(key, value)| (key, Some(text(value).into()))).collect(),
+        list: entries("indexes").map(|(index, member)| (index, text(member))).collect(),
+        tally: entries("tallies").map(|(name, count)| (name, count.as_i64().unwrap())).collect(),
+        ..Batch::default()
+    };
+    store.transact(&["format".into()], &mut |_, _| Ok(Some(batch()))).unwrap();
+    let queue = Queue::open(store, LEASE).unwrap();
+    let filter =
+        Filter { state: Some(State::Running), miner_id: Some(1000), label: Some("a".into()), ..Filter::default() };
+    let id = queue.list(&filter, "", 1).unwrap().jobs[0].id;
+    assert_eq!(submit(&queue, "ab", 0, 1).id, id);
+    queue.reap(queue.now().unwrap()).unwrap();
+    finish_next_partition(&queue);
+    assert_eq!(queue.job(id).unwrap().proof(), Some(b"\x07x".into()));
+    assert_nothing_is_left(&queue);
+}
+
+fn assert_nothing_is_left(queue: &Queue) {
+    queue.forget_ended(u64::MAX, u64::MAX).unwrap();
+    let tallies = queue.tallies().unwrap();
+    assert!(State::ALL.into_iter().flat_map(|state| tallies.jobs(state)).all(|(_, count)| count == 0), "{tallies:?}");
+    assert!(Stage::NAMES.iter().all(|stage| tallies.partitions(stage) == 0), "{tallies:?}");
+    assert_eq!((tallies.unfinished_from(0), tallies.unfinished_bytes(), tallies.stopped_bytes()), (0, 0, 0));
+    assert!(queue.list(&Filter::default(), "", 1).unwrap().jobs.is_empty() && queue.leased().unwrap().is_empty());
+}
+
 fn work_goes_by_priority_then_age(queue: Queue) {
-    for (content, priority) in
-        [("old", 1), ("low", 0), ("new", 1), ("urgent", 0), ("urgent", 3), ("old", 0), ("unwanted", 3)]
-    {
+    for (content, priority) in [
+        ("old", 1),
+        ("low", 0),
+        ("other", 1),
+        ("urgent", 0),
+        ("urgent", 3),
+        ("old", 0),
+        ("unwanted", 3),
+        ("express", 0),
+    ] {
         submit(&queue, content, priority, 2);
     }
     let synth = join(&queue, Role::Synth);
-    let claims: Vec<_> =
-        std::iter::from_fn(|| synth.claim_synthesis(|spec| spec.circuit != "unwanted").unwrap()).collect();
+    let claims: Vec<_> = std::iter::from_fn(|| claim(&synth)).collect();
     let order: Vec<_> = claims.iter().map(|claim| format!("{}{}", claim.spec.content, claim.partition)).collect();
-    assert_eq!(order, ["urgent0", "urgent1", "old0", "old1", "new0", "new1", "low0", "low1"]);
+    assert_eq!(order, ["urgent0", "urgent1", "old0", "old1", "other0", "other1", "low0", "low1"]);
+    assert_eq!(synth.claim_synthesis(true, &usual()).unwrap().unwrap().spec.content, "express");
+
+    // A device goes on with the circuit that it has loaded, but not past more urgent work.
+    assert!(claims.iter().all(|claim| claim.report(Event::Synthesized)));
+    let (gpu, ticket) = (join(&queue, Role::Gpu), Ticket { address: String::new(), secret: [0; 16] });
+    let next = || gpu.claim_ticket(false, &usual(), |need| need.circuit == "other", 0, ticket.clone()).unwrap();
+    let claims: Vec<_> = std::iter::from_fn(next).collect();
+    assert_eq!(
+        claims.iter().step_by(2).map(|claim| &claim.spec.content).collect::<Vec<_>>(),
+        ["urgent", "other", "old", "low"]
+    );
 }
 
 fn racing_submissions_make_one_job(queue: Queue) {
     let ids = in_parallel(50, || submit(&queue, "same", 0, 1).id);
     assert!(ids.iter().all(|&id| id == ids[0]));
-    assert!(matches!(queue.submit(&submission("other", 0, 1), 1), Err(Error::Full(1))));
+    for limit in [Backlog { jobs: 1, ..ROOMY }, Backlog { bytes: 2, ..ROOMY }] {
+        assert!(matches!(queue.submit(&submission("other", 0, 1), limit), Err(Error::Full(_))));
+        assert_eq!(queue.submit(&submission("same", 0, 1), limit).unwrap().id, ids[0]);
+    }
     queue.cancel(ids[0]).unwrap();
     assert_ne!(submit(&queue, "same", 0, 1).id, ids[0]);
 }
@@ -123,42 +196,77 @@ fn a_retry_keeps_verified_partitions(queue: Queue) {
     finish_next_partition(&queue);
     queue.cancel(id).unwrap();
     assert!(claim(&join(&queue, Role::Synth)).is_none());
-    assert!(matches!(queue.retry(id, 0), Err(Error::Full(0))));
-    queue.retry(id, 1).unwrap();
+    assert!(matches!(queue.retry(id, |_| Backlog { jobs: 0, ..ROOMY }), Err(Error::Full(_))));
+    queue.retry(id, |_| ROOMY).unwrap();
     finish_next_partition(&queue);
     assert_eq!(queue.job(id).unwrap().proof(), Some(vec![0, 1]));
     assert!(matches!(queue.cancel(id).unwrap().ending, Some((Ending::Done, _))));
     assert_eq!((submit(&queue, "job", 0, 2).id, queue.input(id, 0).unwrap()), (id, None));
+    assert_nothing_is_left(&queue);
 }
 
 fn ended_jobs_are_forgotten_whole(queue: Queue) {
     let old = queue.cancel(submit(&queue, "job", 0, 1).id).unwrap().id;
     let new = submit(&queue, "job", 0, 1).id;
-    queue.forget_ended(1).unwrap();
+    queue.forget_ended(1, 2).unwrap();
     assert!(queue.job(old).is_ok());
-    queue.forget_ended(u64::MAX).unwrap();
-    assert!(matches!(queue.job(old), Err(Error::NoSuchJob(_))) && queue.jobs(Lane::Ended).unwrap().next().is_none());
+    // Its input is over the limit for stopped jobs.
+    queue.forget_ended(1, 1).unwrap();
+    assert!(matches!(queue.job(old), Err(Error::NoSuchJob(_))));
     assert_eq!((queue.input(old, 0).unwrap(), queue.statement(old, 0).unwrap()), (None, None));
     assert_eq!(submit(&queue, "job", 0, 1).id, new);
 }
 
-fn a_submission_raises_the_signal(queue: Queue) {
-    let seen = queue.changes().count();
+fn a_submission_wakes_its_lane(queue: Queue) {
+    let signal = queue.signal(Topic::lane(Lane { step: Step::Synthesis, express: false }));
+    let seen = signal.count();
     submit(&queue, "job", 0, 1);
-    queue.changes().wait_past(seen);
-    assert!(queue.changes().count() > seen);
+    signal.wait_past(seen, LEASE);
+    assert!(signal.count() > seen);
+}
+
+fn jobs_are_listed_newest_first_by_page_and_filter(queue: Queue) {
+    let submit = |nth: u64| {
+        let mut job = submission(&nth.to_string(), 0, 1);
+        (job.spec.miner_id, job.spec.sector_number) = (Some(nth % 2), Some(nth));
+        job.spec.label = Some(["a b:*\n", "a"][usize::from(nth.is_multiple_of(3))].into());
+        queue.submit(&job, ROOMY).unwrap().id
+    };
+    let ids: Vec<_> = (0..8).map(submit).collect();
+    queue.cancel(ids[5]).unwrap();
+    let sectors = |filter: Filter| {
+        let first = queue.list(&filter, "", 2).unwrap();
+        let pages =
+            std::iter::successors(Some(first), |page| Some(queue.list(&filter, page.next.as_ref()?, 2).unwrap()));
+        pages.flat_map(|page| page.jobs).map(|job| job.spec.sector_number.unwrap()).collect::<Vec<_>>()
+    };
+    let all = Filter::default;
+    assert_eq!(sectors(all()), [7, 6, 5, 4, 3, 2, 1, 0]);
+    assert_eq!(sectors(Filter { miner_id: Some(1), state: Some(State::Queued), ..all() }), [7, 3, 1]);
+    assert_eq!(sectors(Filter { miner_id: Some(0), label: Some("a b:*\n".into()), ..all() }), [4, 2]);
+    assert_eq!(sectors(Filter { sector_number: Some(5), state: Some(State::Cancelled), ..all() }), [5]);
+    assert!(sectors(Filter { kind: Some("none".into()), ..all() }).is_empty());
+}
+
+fn a_deleted_record_does_not_block_its_lane(store: impl Store + 'static) {
+    let place = format!("000_{:020}_{}", 1, uuid::Uuid::nil());
+    store.commit(Batch { list: vec![("synthesis:usual:".into(), place)], ..Batch::default() }).unwrap();
+    let queue = Queue::open(store, LEASE).unwrap();
+    let id = submit(&queue, "job", 0, 1).id;
+    assert_eq!(claim(&join(&queue, Role::Synth)).unwrap().job, id);
 }
 
 macro_rules! suite {
     (store: $($on_store:ident),*; queue: $($on_queue:ident),*) => {
-        $(#[test] fn $on_store() { let (_home, store) = open(); super::$on_store(store) })*
-        $(#[test] fn $on_queue() { let (_home, store) = open(); super::$on_queue(Queue::open(store, LEASE).unwrap()) })*
+        $(#[test] fn $on_store() { let (_home, store) = open(); crate::$on_store(store) })*
+        $(#[test] fn $on_queue() { let (_home, store) = open(); crate::$on_queue(Queue::open(store, LEASE).unwrap()) })*
     };
     () => {
-        suite!(store: a_batch_is_all_or_nothing, a_newer_format_is_refused;
+        suite!(store: a_store_keeps_values_members_and_tallies_together, a_newer_format_is_refused,
+            a_store_in_format_1_is_read, a_deleted_record_does_not_block_its_lane;
             queue: work_goes_by_priority_then_age, racing_submissions_make_one_job, racing_workers_claim_each_partition_once,
             lapsed_work_returns_and_released_work_costs_nothing, a_retry_keeps_verified_partitions,
-            ended_jobs_are_forgotten_whole, a_submission_raises_the_signal);
+            ended_jobs_are_forgotten_whole, a_submission_wakes_its_lane, jobs_are_listed_newest_first_by_page_and_filter);
     };
 }
 
@@ -172,65 +280,61 @@ mod embedded {
     }
 
     suite!();
-
-    /// What format 1 wrote must open in every later version.
-    #[test]
-    fn a_job_stored_in_format_1_is_read() {
-        let ((_home, store), id) = (open(), "00000000-0000-0000-0000-000000000001");
-        let record = include_bytes!("support/job-format-1.json").to_vec();
-        store.commit(Batch { write: vec![(format!("job:{id}"), Some(record))], ..Batch::default() }).unwrap();
-        let job = Queue::open(store, LEASE).unwrap().job(id.parse().unwrap()).unwrap();
-        assert_eq!(
-            (job.spec.circuit.as_str(), &job.partitions[0].stage),
-            ("wpost-2k", &Stage::Done { proof: vec![7] })
-        );
-        assert!(job.partitions[1].stage.is_leased_to(Role::Synth) && job.partitions[1].stage.is_leased_to(Role::Gpu));
-    }
 }
 
 #[cfg(feature = "redis-tests")]
-mod redis {
+macro_rules! redis_suite {
+    ($name:ident, $program:literal) => {
+        mod $name {
+            use super::*;
+
+            fn open() -> (RedisServer, RedisStore) {
+                let server = RedisServer::of($program, &[]);
+                let store = RedisStore::connect(&server.url).unwrap();
+                (server, store)
+            }
+
+            suite!();
+        }
+    };
+}
+
+#[cfg(feature = "redis-tests")]
+mod server {
     use proofyard_queue::store::RedisStore;
 
     use super::redis_server::RedisServer;
     use super::*;
 
-    fn open() -> (RedisServer, RedisStore) {
-        let server = RedisServer::start(&[]);
-        let store = RedisStore::connect(&server.url).unwrap();
-        (server, store)
-    }
+    redis_suite!(on_redis, "redis-server");
+    redis_suite!(on_valkey, "valkey-server");
 
-    suite!();
+    fn open(settings: &[&str]) -> (RedisServer, Queue) {
+        let server = RedisServer::start(settings);
+        let queue = Queue::open(RedisStore::connect(&server.url).unwrap(), LEASE).unwrap();
+        (server, queue)
+    }
 
     #[test]
-    fn jobs_outlive_a_crash() {
-        let (mut server, store) = open();
-        let queue = Queue::open(store, LEASE).unwrap();
-        let job = submit(&queue, "job", 0, 1);
+    fn jobs_outlive_a_crash_and_a_script_flush() {
+        let (mut server, queue) = open(&[]);
+        let (job, member) = (submit(&queue, "job", 0, 1), join(&queue, Role::Synth));
         server.crash();
-        assert_eq!(join_once_up(&queue).wait_for(|| queue.job(job.id).map(Some)), Some(job));
-    }
-
-    fn join_once_up(queue: &Queue) -> Arc<Member> {
-        let attempt = |_| {
-            Member::join(queue.clone(), Role::Synth, Status::default)
-                .inspect_err(|_| std::thread::sleep(LEASE / 600))
-                .ok()
-        };
-        (0..100).find_map(attempt).expect("Redis came back")
+        assert_eq!(member.patiently(|queue| queue.job(job.id)), Some(job.clone()));
+        server.command(&["SCRIPT", "FLUSH"]);
+        finish_next_partition(&queue);
+        assert_eq!(queue.job(job.id).unwrap().state(), State::Done);
     }
 
     #[test]
     fn a_filling_redis_refuses_new_jobs_while_old_ones_finish() {
-        let server = RedisServer::start(&["--maxmemory", "20mb"]);
-        let queue = Queue::open(RedisStore::connect(&server.url).unwrap(), LEASE).unwrap();
+        let (_server, queue) = open(&["--maxmemory", "20mb"]);
         let first = submit(&queue, "first", 1, 1).id;
         let bulky = |nth: u32| Submission {
             partitions: vec![[vec![0; 1 << 20], vec![]]],
             ..submission(&nth.to_string(), 0, 1)
         };
-        assert!((0..20).find_map(|nth| queue.submit(&bulky(nth), 100).err()).unwrap().to_string().contains("80%"));
+        assert!((0..20).find_map(|nth| queue.submit(&bulky(nth), ROOMY).err()).unwrap().to_string().contains("80%"));
         finish_next_partition(&queue);
         assert_eq!(queue.job(first).unwrap().proof(), Some(vec![0]));
     }

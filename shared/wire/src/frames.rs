@@ -21,13 +21,27 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]
-    Io(#[from] std::io::Error),
+    Io(std::io::Error),
+    #[error("the other node fell silent")]
+    Stalled,
+    #[error("the other node hung up")]
+    Closed,
     #[error("the other node speaks wire version {0}, and this one {VERSION}; run the same release on both")]
     Version(u16),
     #[error("the transfer is damaged: {0}")]
     Damaged(String),
     #[error("the GPU node refused it: {0}")]
     Refused(String),
+}
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        match cause.kind() {
+            std::io::ErrorKind::WouldBlock => Self::Stalled,
+            std::io::ErrorKind::UnexpectedEof => Self::Closed,
+            _ => Self::Io(cause),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -182,7 +196,7 @@ mod tests {
     }
 
     #[test]
-    fn a_transfer_arrives_whole_or_not_at_all() {
+    fn half_a_transfer_is_never_readable() {
         let mut assignment = Assignment::default();
         [1, 0, 7, 8, 1, 9].into_iter().for_each(|value| assignment.push(Fr::from(value)));
         let yes = [4, 0, 0, 0, 0x97, 0x17, 0x4d, 0x8b, 2, 0, 0, 0];
@@ -191,6 +205,7 @@ mod tests {
         sender.send([3; 16], &assignment).unwrap();
         let sent = sender.stream.1;
         assert_eq!(receive(&sent).unwrap(), assignment);
+        assert_eq!(sent, include_bytes!("../tests/transfer-version-1.bin"), "version 1 has changed");
 
         for at in 0..sent.len() {
             let mut flipped = sent.clone();

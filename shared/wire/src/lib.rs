@@ -4,7 +4,7 @@
 //! is; from another, the synth node dials the GPU node and streams it.
 
 mod exchange;
-mod frames;
+pub mod frames;
 
 pub use exchange::{Exchange, Expected};
 pub use frames::{Error, Result};

@@ -21,7 +21,6 @@ pub enum Code {
     InvalidJson,
     MissingField,
     InvalidField,
-    UnsupportedProof,
     WrongProver,
     InvalidVanillaProof,
     MissingParameters,
@@ -35,7 +34,6 @@ impl Code {
             Self::InvalidJson => "invalid_json",
             Self::MissingField => "missing_field",
             Self::InvalidField => "invalid_field",
-            Self::UnsupportedProof => "unsupported_proof",
             Self::WrongProver => "wrong_miner_or_sector",
             Self::InvalidVanillaProof => "invalid_vanilla_proof",
             Self::MissingParameters => "missing_parameters",
@@ -70,17 +68,29 @@ impl Priority {
     pub const ALL: [Self; 4] = [Self::Low, Self::Normal, Self::High, Self::Critical];
 }
 
+/// A circuit under one verifying key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    pub circuit: String,
+    /// Names the key, so that work goes only to nodes whose proofs the coordinator would accept.
+    pub key: String,
+    /// Its proofs are due within seconds: it stays loaded, and has workers of its own at every stage.
+    pub express: bool,
+    /// At least the packed size of a partition's assignment.
+    pub assignment_bytes: u64,
+}
+
 /// A job that has been checked and cut into partitions.
 #[derive(Debug)]
 pub struct Sharded {
     pub kind: &'static str,
-    pub circuit: String,
+    pub listing: Listing,
+    /// Its proof comes from [`Judge::aggregate`], and is not just the partitions' in order.
+    pub aggregated: bool,
     pub miner_id: Option<u64>,
     pub sector_number: Option<u64>,
     pub priority: Priority,
     pub label: Option<String>,
-    /// At least the packed size of a partition's assignment.
-    pub assignment_bytes: u64,
     pub partitions: Vec<Shard>,
 }
 
@@ -97,18 +107,31 @@ pub trait Judge: Send + Sync {
     /// Refuses any request whose partitions could not be proved and verified.
     fn admit(&self, request: &[u8]) -> Result<Sharded>;
 
-    fn verify(&self, circuit: &str, statement: &[u8], proof: &ProofBytes) -> Result<bool>;
+    /// The circuits whose verifying keys are there now.
+    fn circuits(&self) -> Vec<Listing>;
+
+    /// Refuses if the circuit's key is not the one named `key`.
+    fn verify(&self, circuit: &str, key: &str, statement: &[u8], proof: &ProofBytes) -> Result<bool>;
+
+    /// Makes one proof of all of a job's verified ones, given each one's statement, and verifies it.
+    fn aggregate(&self, circuit: &str, key: &str, partitions: &[(Vec<u8>, ProofBytes)]) -> Result<Vec<u8>>;
 }
 
 /// A synth node's view.
 pub trait Synthesizer: Send + Sync {
     fn synthesize(&self, input: &[u8]) -> Result<Assignment>;
+
+    /// Refuses if this host does not compute a witness that satisfies its circuit.
+    fn self_test(&self) -> Result<()>;
 }
 
 /// A GPU node's view.
 pub trait Library: Send + Sync {
     /// The circuits whose parameter files are there now.
-    fn circuits(&self) -> Vec<String>;
+    fn circuits(&self) -> Vec<Listing>;
 
     fn open(&self, circuit: &str) -> Result<(Arc<Circuit>, ParamFile)>;
+
+    /// A valid assignment, to warm an express circuit with.
+    fn rehearsal(&self, circuit: &str) -> Result<Assignment>;
 }

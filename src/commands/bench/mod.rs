@@ -4,11 +4,12 @@ mod report;
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 use proofyard_coordinator::view::JobView;
-use proofyard_filecoin::{CircuitId, sample};
+use proofyard_filecoin::{CircuitId, Kind, sample};
 use report::{Measurements, Report};
+use uuid::Uuid;
 
 use crate::client::{Client, require_done};
 use crate::cluster::Cluster;
@@ -26,6 +27,9 @@ pub struct Bench {
     /// Jobs in the sustained run. Two more go before it, one at a time: the first proof, and a proof alone
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = value_parser!(u8).range(1..))]
     jobs: u8,
+    /// During the sustained run, also time this many WinningPoSts of the same sector size, one after another
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    winning: u8,
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
@@ -47,16 +51,20 @@ pub struct Bench {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let store = self.params.store(Some(&self.state.data()?));
+        let store = self.params.store(self.state.data.cache());
         let verifier = StockVerifier::new(store.clone());
-        store.verifying_key(self.circuit)?;
-        // Fresh seeds, or a cluster would answer with the proofs of an earlier run.
-        let samples = count_bar("making jobs", usize::from(self.jobs) + 2).wrap_iter(0..usize::from(self.jobs) + 2);
-        let requests = samples.map(|_| sample(self.circuit, rand::random(), None)).collect::<Result<Vec<_>, _>>()?;
+        let samples = |circuit, count: usize| {
+            (count > 0).then(|| store.verifying_key(circuit)).transpose()?;
+            // Fresh seeds, or a cluster would answer with the proofs of an earlier run.
+            let seeds = count_bar("making jobs", count).wrap_iter(0..count).map(|_| rand::random());
+            seeds.map(|seed| sample(circuit, seed, None)).collect::<Result<Vec<_>, _>>()
+        };
+        let requests = samples(self.circuit, usize::from(self.jobs) + 2)?;
+        let winning = samples(CircuitId { kind: Kind::WinningPost, ..self.circuit }, self.winning.into())?;
 
         let (started, json) = (Instant::now(), self.json);
         let session = move |client: Client| {
-            let report = Report::new(&measure(&client, &verifier, &requests, started)?);
+            let report = Report::new(&measure(&client, &verifier, &requests, &winning, started)?);
             print(if json { serde_json::to_string_pretty(&report)? } else { report.to_string() });
             Ok(())
         };
@@ -68,9 +76,17 @@ impl Bench {
     }
 }
 
-fn measure(client: &Client, verifier: &StockVerifier, requests: &[Vec<u8>], started: Instant) -> Result<Measurements> {
-    let timed = |requests: &[Vec<u8>], since: Instant| -> Result<(Duration, Vec<JobView>)> {
-        let ids = requests.iter().map(|request| Ok(client.submit(request)?.id)).collect::<Result<Vec<_>>>()?;
+fn measure(
+    client: &Client,
+    verifier: &StockVerifier,
+    requests: &[Vec<u8>],
+    winning: &[Vec<u8>],
+    started: Instant,
+) -> Result<Measurements> {
+    let submit = |requests: &[Vec<u8>]| {
+        requests.iter().map(|request| Ok(client.submit(request)?.id)).collect::<Result<Vec<_>>>()
+    };
+    let collect = |requests: &[Vec<u8>], ids: Vec<Uuid>, since: Instant| -> Result<(Duration, Vec<JobView>)> {
         let (mut jobs, mut proofs) = (Vec::new(), Vec::new());
         for id in count_bar("jobs", ids.len()).wrap_iter(ids.into_iter()) {
             jobs.push(client.follow(id, job_progress()).and_then(|job| require_done(&job).map(|()| job))?);
@@ -81,9 +97,15 @@ fn measure(client: &Client, verifier: &StockVerifier, requests: &[Vec<u8>], star
         requests.iter().zip(&proofs).try_for_each(|(request, proof)| verifier.check(request, proof))?;
         Ok((elapsed, jobs))
     };
-    let first = timed(&requests[..1], started)?.0;
-    let alone = timed(&requests[1..2], Instant::now())?.0;
-    let (sustained, jobs) = timed(&requests[2..], Instant::now())?;
+    let time_one = |request: &[Vec<u8>], since| Ok(collect(request, submit(request)?, since)?.0);
+    let first = time_one(&requests[..1], started)?;
+    let alone = time_one(&requests[1..2], Instant::now())?;
+
+    let (since, ids) = (Instant::now(), submit(&requests[2..])?);
+    let winning = winning.chunks(1).map(|request| time_one(request, Instant::now())).collect::<Result<Vec<_>>>()?;
+    let ran_dry = !winning.is_empty() && client.job(ids[ids.len() - 1], 0)?.has_ended();
+    ensure!(!ran_dry, "the queue ran dry before the last WinningPoSt; pass more --jobs");
+    let (sustained, jobs) = collect(&requests[2..], ids, since)?;
     std::thread::sleep(HEARTBEAT);
-    Ok(Measurements { first, alone, sustained, jobs, nodes: client.nodes()? })
+    Ok(Measurements { first, alone, sustained, winning, jobs, nodes: client.nodes()? })
 }

@@ -3,28 +3,14 @@ use std::fmt;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use proofyard_coordinator::view::{JobView, NodeView, PartitionView};
+use proofyard_coordinator::view::{JobView, NodeView, PartitionView, STAGES};
 use serde::Serialize;
-
-/// A partition's timings in the order they happen.
-const STAGES: [&str; 11] = [
-    "queue",
-    "synthesis",
-    "ready",
-    "transfer",
-    "load",
-    "stage",
-    "lock_wait",
-    "lock_hold",
-    "kernel",
-    "finish",
-    "verify",
-];
 
 pub struct Measurements {
     pub first: Duration,
     pub alone: Duration,
     pub sustained: Duration,
+    pub winning: Vec<Duration>,
     /// Those of the sustained run.
     pub jobs: Vec<JobView>,
     pub nodes: Vec<NodeView>,
@@ -38,6 +24,8 @@ pub struct Report {
     seconds_per_proof: f64,
     seconds_alone: f64,
     seconds_to_first_proof: f64,
+    /// Each from its first byte to its proof, during the sustained run.
+    winning_seconds: Vec<f64>,
     /// Kernel time over the sustained run's time, for each device.
     gpu_busy_share: f64,
     repeated_attempts: u32,
@@ -50,7 +38,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(Measurements { first, alone, sustained, jobs, nodes }: &Measurements) -> Self {
+    pub fn new(Measurements { first, alone, sustained, winning, jobs, nodes }: &Measurements) -> Self {
         let partitions: Vec<_> = jobs.iter().flat_map(|job| &job.partitions).collect();
         let means = |times: fn(&PartitionView) -> &BTreeMap<String, f64>| {
             let mut means = BTreeMap::<String, f64>::new();
@@ -74,6 +62,7 @@ impl Report {
             seconds_per_proof: sustained.as_secs_f64() / jobs.len() as f64,
             seconds_alone: alone.as_secs_f64(),
             seconds_to_first_proof: first.as_secs_f64(),
+            winning_seconds: winning.iter().map(Duration::as_secs_f64).collect(),
             gpu_busy_share: kernel_seconds / sustained.as_secs_f64() / devices.len().max(1) as f64,
             repeated_attempts: partitions.iter().map(|partition| partition.attempts - 1).sum(),
             peak_host_bytes: processes.values().sum(),
@@ -97,6 +86,9 @@ impl fmt::Display for Report {
             ("peak device memory", ByteSize(self.peak_device_bytes).to_string()),
         ] {
             writeln!(f, "{name:<26}{value:>12}")?;
+        }
+        if let Some(slowest) = self.winning_seconds.iter().copied().reduce(f64::max) {
+            writeln!(f, "{:<26}{slowest:>10.2} s", format!("slowest of {} WinningPoSts", self.winning_seconds.len()))?;
         }
         write!(f, "\nmean for a partition")?;
         for stage in STAGES {

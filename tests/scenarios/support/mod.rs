@@ -1,3 +1,10 @@
+#![cfg_attr(not(feature = "fault-tests"), allow(dead_code, reason = "the other tests use the rest"))]
+
+#[cfg(feature = "redis-tests")]
+pub mod cluster;
+pub mod curio;
+#[cfg(feature = "redis-tests")]
+pub mod proxy;
 #[cfg(feature = "redis-tests")]
 #[path = "../../../shared/queue/tests/support/redis_server.rs"]
 pub mod redis_server;
@@ -23,7 +30,8 @@ pub fn proofyard(arguments: &[&str]) -> Command {
     {
         command.env_remove(name);
     }
-    command.args(arguments).env("PROOFYARD_BACKEND", "cpu").env("XDG_DATA_HOME", scratch().join("data"));
+    command.args(arguments).env("PROOFYARD_BACKEND", "cpu").env("PROOFYARD_GRPC", "127.0.0.1:0");
+    command.env("XDG_DATA_HOME", scratch().join("data")).env("NO_PROXY", "*");
     command
 }
 
@@ -71,6 +79,27 @@ pub fn params() -> &'static Path {
     &FOLDER
 }
 
+/// wpost-2k and winning-2k. The second is kept out of [`params`], since each node that saw it would warm it.
+pub fn params_with_winning() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = scratch().join("params-with-winning");
+        generate("winning-2k", &folder);
+        let link = |from: &Path, to: &Path, name: String| std::fs::hard_link(from.join(&name), to.join(&name)).unwrap();
+        link(&folder, params(), file_name("winning-2k", "vk"));
+        ["vk", "params"].into_iter().for_each(|extension| link(params(), &folder, file_name("wpost-2k", extension)));
+        folder
+    });
+    &FOLDER
+}
+
+pub fn file_name(circuit: &str, extension: &str) -> String {
+    format!("{}.{extension}", circuit.parse::<proofyard_filecoin::CircuitId>().unwrap().file_stem())
+}
+
+pub fn signal(process: &std::process::Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]).status().unwrap().success());
+}
+
 pub fn file_ending_in(folder: &Path, extension: &str) -> PathBuf {
     let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     files.into_iter().find(|path| path.extension().is_some_and(|found| found == extension)).unwrap()
@@ -98,4 +127,9 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
 
 pub fn partitions(job: &Value) -> &[Value] {
     job["partitions"].as_array().unwrap()
+}
+
+/// One field of each partition.
+pub fn each(job: &Value, field: &str) -> Value {
+    partitions(job).iter().map(|partition| partition[field].clone()).collect()
 }

@@ -1,6 +1,7 @@
 use std::fs::File;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -13,6 +14,8 @@ pub struct Server {
     log: NamedTempFile,
     /// Empty for a node.
     pub url: String,
+    pub grpc: String,
+    faults: tempfile::TempDir,
 }
 
 pub struct Reply {
@@ -36,28 +39,53 @@ impl Reply {
 }
 
 impl Server {
-    /// Returns once it has logged `ready`.
-    pub fn start(command: &mut Command, ready: &str) -> Self {
-        let log = NamedTempFile::new().unwrap();
-        let process = command.stderr(File::create(&log).unwrap()).spawn().unwrap();
-        let mut server = Self { process, log, url: String::new() };
-        let line = eventually(|| {
+    /// Returns once it says that it is ready.
+    pub fn start(command: &mut Command) -> Self {
+        let (log, faults) = (NamedTempFile::new().unwrap(), tempfile::tempdir().unwrap());
+        let process =
+            command.env("PROOFYARD_FAULTS", faults.path()).stderr(File::create(&log).unwrap()).spawn().unwrap();
+        let mut server = Self { process, log, faults, url: String::new(), grpc: String::new() };
+        eventually(|| {
             assert!(server.process.try_wait().unwrap().is_none(), "the server stopped");
-            server
-                .log()
-                .split_inclusive('\n')
-                .find(|line| line.contains(ready) && line.ends_with('\n'))
-                .map(str::to_owned)
+            server.log().contains(" ready\n").then_some(())
         });
-        server.url = line.find("http://").map_or("", |at| line[at..].trim()).into();
+        (server.url, server.grpc) = (server.said_after("listening on "), server.said_after("gRPC is at "));
         server
+    }
+
+    fn said_after(&self, words: &str) -> String {
+        self.log().lines().find_map(|line| Some(line.split_once(words)?.1.trim_matches('"').into())).unwrap_or_default()
+    }
+
+    /// Its first node's.
+    pub fn name(&self) -> String {
+        self.said_after("joined node=")
+    }
+
+    /// See src/faults.rs.
+    pub fn fault(&self, name: &str, on: bool) {
+        let switch = self.faults.path().join(name);
+        if on { std::fs::write(switch, "") } else { std::fs::remove_file(switch) }.unwrap();
+    }
+
+    /// Lets one partition past a stall.
+    pub fn let_one_pass(&self, stall: &str) {
+        self.fault(&format!("{stall}-pass"), true);
+        eventually(|| (!self.faults.path().join(format!("{stall}-pass")).exists()).then_some(()));
+    }
+
+    /// Its resident KiB, threads and open descriptors.
+    pub fn resources(&self) -> [usize; 3] {
+        let folder = Path::new("/proc").join(self.process.id().to_string());
+        let status = std::fs::read_to_string(folder.join("status")).unwrap();
+        let field = |name| status.split(name).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+        [field("VmRSS:"), field("Threads:"), folder.join("fd").read_dir().unwrap().count()]
     }
 
     /// `up` or `coordinator`, on a free port.
     pub fn with_api(role: &str, params: &Path, more: &[&str]) -> Self {
         Self::start(
             proofyard(&[role, "--listen", "127.0.0.1:0", "--insecure-params", "--params", text(params)]).args(more),
-            "listening on",
         )
     }
 
@@ -70,23 +98,40 @@ impl Server {
     }
 
     pub fn signal(&self, name: &str) {
-        assert!(
-            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.process.id())]).status().unwrap().success()
-        );
+        super::signal(&self.process, name);
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+
+    pub fn exit_status(&mut self) -> ExitStatus {
+        eventually(|| self.process.try_wait().unwrap())
     }
 
     pub fn terminate(mut self) -> ExitStatus {
         self.signal("TERM");
-        eventually(|| self.process.try_wait().unwrap())
+        self.exit_status()
     }
 
     pub fn call(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+        self.try_call(method, path, headers, body, 2 * PATIENCE).unwrap()
+    }
+
+    pub fn try_call(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+        patience: Duration,
+    ) -> Result<Reply, ureq::Error> {
         let config =
-            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(2 * PATIENCE));
+            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(patience));
         let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (head, mut body) = config.build().new_agent().run(request.body(body).unwrap()).unwrap().into_parts();
-        Reply { status: head.status.as_u16(), headers: head.headers, body: body.read_to_vec().unwrap() }
+        let (head, mut body) = config.build().new_agent().run(request.body(body).unwrap())?.into_parts();
+        Ok(Reply { status: head.status.as_u16(), headers: head.headers, body: body.read_to_vec()? })
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -107,6 +152,26 @@ impl Server {
 
     pub fn wait(&self, path: &str) -> Value {
         self.get(&format!("{path}?wait={}", PATIENCE.as_secs())).json()
+    }
+
+    pub fn wait_for_states(&self, path: &str, states: &[&str]) {
+        eventually(|| (super::each(&self.get(path).json(), "state") == Value::from(states)).then_some(()));
+    }
+
+    pub fn wait_until_waiting_for(&self, path: &str, words: &str) {
+        eventually(|| self.get(path).json()["waiting_for"].as_str()?.contains(words).then_some(()));
+    }
+
+    /// Null if it is not listed.
+    pub fn node(&self, name: &str) -> Value {
+        self.get("/v1/nodes")
+            .json()
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|node| node["name"] == name)
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Returns the job once one partition is done and another is on a device.
@@ -134,7 +199,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        self.kill();
         if std::thread::panicking() {
             eprintln!("--- server log\n{}", self.log());
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use filecoin_proofs_api::seal::{SealCommitPhase1Output, verify_seal};
-use filecoin_proofs_api::{PublicReplicaInfo, RegisteredPoStProof, post};
+use filecoin_proofs_api::{PublicReplicaInfo, RegisteredPoStProof, post, update};
 use serde_json::Value;
 
 #[allow(unsafe_code)]
@@ -52,9 +52,18 @@ pub fn verify(job: &Value, proof: &[u8]) -> bool {
         )
         .unwrap();
     }
+    if job["kind"] == "snap_deals" {
+        let [old, new, data] =
+            ["comm_r_old", "comm_r_new", "comm_d_new"].map(|name| bytes(&job[name]).try_into().unwrap());
+        let registered = serde_json::from_value(job["registered_proof"].clone()).unwrap();
+        return update::verify_empty_sector_update_proof(registered, proof, old, new, data).unwrap();
+    }
     let (registered, randomness, vanilla_proofs) = post_fields(job);
     let heads = vanilla_proofs.iter().map(|vanilla| bincode::deserialize::<(u64, [u8; 32])>(vanilla).unwrap());
     let replicas = heads.map(|(sector, comm_r)| (sector.into(), PublicReplicaInfo::new(registered, comm_r))).collect();
+    if job["kind"] == "winning_post" {
+        return post::verify_winning_post(&randomness, proof, &replicas, prover_id(job)).unwrap();
+    }
     post::verify_window_post(&randomness, &[(registered, proof)], &replicas, prover_id(job)).unwrap()
 }
 

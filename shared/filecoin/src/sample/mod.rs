@@ -1,58 +1,71 @@
 //! Valid jobs of any size, without sealing.
 //!
-//! Challenges of these kinds do not depend on the trees, so they can be drawn first. Only the challenged nodes then need
-//! true values, and the rest of each tree is never made.
+//! Where challenges do not depend on the trees, they are drawn first. Only the challenged nodes then need true values,
+//! and the rest of each tree is never made. Where they do, the trees are made of long runs of one value.
 
 mod porep;
+mod post;
+mod runs;
+mod snap;
 mod sparse;
 
-use proofyard_workload::{Code, Result};
+use proofyard_groth16::Assignment;
+use proofyard_workload::{Code, Result, Synthesizer};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rayon::prelude::*;
-use sparse::{SparseTree, random_node};
+use serde_json::{Value, json};
 
-use crate::merkle::Node;
-use crate::post::{SectorOpenings, SectorProof};
-use crate::request::{self, Request};
-use crate::trace::Inputs;
-use crate::trace::path::Hash;
-use crate::{CircuitId, Kind, SectorSize, registered, stock};
+use crate::request::{Request, invalid};
+use crate::{CircuitId, FastSynthesizer, Kind, registered, shard};
 
-/// The body of a job. `sectors` is for a WindowPoSt, and defaults to one full partition.
-pub fn sample(CircuitId { kind, size }: CircuitId, seed: u64, sectors: Option<usize>) -> Result<Vec<u8>> {
-    let rng = &mut ChaCha8Rng::seed_from_u64(seed);
-    let miner = rng.gen_range(1000..3_000_000);
-    let request = match (kind, sectors) {
-        (Kind::PoRep, None) => porep::job(size, miner, rng)?,
-        (Kind::PoRep, Some(_)) => return Err(Code::InvalidField.because("a PoRep job always has one sector")),
-        (Kind::WindowPost, _) => window_post(size, sectors.unwrap_or(size.window_post().sector_count), rng)?,
-    };
-    Ok(Request { miner_id: Some(miner), ..request }.to_json())
+pub struct Sample {
+    pub circuit: CircuitId,
+    pub seed: u64,
+    /// For a WindowPoSt. By default, one full partition.
+    pub sectors: Option<usize>,
+    /// A name or a number. By default, the version that providers mostly use.
+    pub registered_proof: Option<String>,
 }
 
-fn window_post(size: SectorSize, sectors: usize, rng: &mut ChaCha8Rng) -> Result<Request> {
-    crate::post::check_sector_count(sectors, size)?;
-    let (randomness, first) = (Node::from(random_node(rng)), rng.gen_range(1..1_000_000));
-    let vanilla_proof = |number: u64| {
-        let mut rng = rng.clone();
-        rng.set_stream(number);
-        let challenges = stock::post_challenges(size, randomness, number)?;
-        let leaves = challenges.iter().map(|&leaf| (leaf, random_node(&mut rng))).collect();
-        let (tree, comm_c) =
-            (SparseTree::over(leaves, Hash::Poseidon, size.replica_arities(), &mut rng), random_node(&mut rng));
-        let openings = challenges.iter().map(|&leaf| tree.open(leaf).into_replica_tree(size)).collect();
-        let comm_r = Hash::Poseidon.of(&mut Inputs::default(), &[comm_c, tree.root]).into();
-        let parts = vec![SectorOpenings { openings, comm_c: comm_c.into(), comm_r_last: tree.root.into() }];
-        Ok(request::encode(&bincode::serialize(&SectorProof { number, comm_r, parts }).expect("plain data serialises")))
-    };
-    Ok(Request {
-        kind: Some("window_post".into()),
-        registered_proof: Some(serde_json::json!(registered::latest_window_post(size))),
-        randomness: Some(request::encode(&randomness.0)),
-        vanilla_proofs: Some(
-            (first..first + sectors as u64).into_par_iter().map(vanilla_proof).collect::<Result<_>>()?,
-        ),
-        ..Request::default()
-    })
+/// The body of a job, in the usual version.
+pub fn sample(circuit: CircuitId, seed: u64, sectors: Option<usize>) -> Result<Vec<u8>> {
+    Sample { circuit, seed, sectors, registered_proof: None }.job()
+}
+
+pub(crate) fn assignment(circuit: CircuitId) -> Result<Assignment> {
+    FastSynthesizer.synthesize(&shard(&sample(circuit, rand::random(), None)?)?.partitions[0].input)
+}
+
+impl Sample {
+    pub fn job(&self) -> Result<Vec<u8>> {
+        let (CircuitId { kind, size }, rng) = (self.circuit, &mut ChaCha8Rng::seed_from_u64(self.seed));
+        if self.sectors.is_some() && kind != Kind::WindowPost {
+            return Err(Code::InvalidField.because(format!("a {} job always has one sector", kind.name())));
+        }
+        let miner = rng.gen_range(1000..3_000_000);
+        let version = |usual: Value| self.registered_proof.as_deref().map_or(usual, Value::from);
+        let of_this_size = |found| {
+            if found == size {
+                Ok(())
+            } else {
+                Err(invalid("registered_proof", format!("is not one of {}", self.circuit)))
+            }
+        };
+        let request = match kind {
+            Kind::PoRep => {
+                let (proof, found) = registered::seal(&version(json!(registered::interactive_seal(size))))?;
+                of_this_size(found).and_then(|()| porep::job(proof, size, miner, rng))?
+            }
+            Kind::WindowPost | Kind::WinningPost => {
+                let (proof, found) =
+                    crate::post::registered_as(kind, &version(json!(registered::latest_post(self.circuit))))?;
+                of_this_size(found.size).and_then(|()| post::job(proof, size, self.sectors, rng))?
+            }
+            Kind::SnapDeals => {
+                let (proof, found) = registered::update(&version(json!(registered::latest_update(size))))?;
+                of_this_size(found).map(|()| snap::job(proof, size, rng))?
+            }
+        };
+        Ok(Request { kind: Some(kind.name().into()), miner_id: Some(miner), ..request }.to_json())
+    }
 }

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use filecoin_proofs_api::{ApiFeature, RegisteredSealProof};
 use proofyard_groth16::Fr;
 use proofyard_workload::Result;
 use rand::Rng;
@@ -8,41 +9,51 @@ use serde_json::json;
 use storage_proofs_core::drgraph::BASE_DEGREE;
 use storage_proofs_porep::stacked::TOTAL_PARENTS;
 
+use super::runs::RunTree;
 use super::sparse::{SparseTree, random_node};
+use crate::SectorSize;
 use crate::commit1::{ChallengeProof, Column, ColumnProof, ColumnProofs, Commit1, LabelProof};
-use crate::merkle::{Node, Opening, Step};
+use crate::merkle::Node;
 use crate::request::{self, Request};
 use crate::stock::{self, Family};
 use crate::trace::path::Hash;
 use crate::trace::porep::{label, layer_parents};
 use crate::trace::{Inputs, sha256};
-use crate::{SectorSize, registered};
 
-pub fn job(size: SectorSize, miner: u64, rng: &mut impl Rng) -> Result<Request> {
-    let (proof, sector) = (registered::interactive_seal(size), rng.gen_range(1..1_000_000));
-    // The challenges depend on comm_d, so its tree cannot be sparse. With one value in every node, each level has one hash.
-    let next_level = |&node: &Fr| Some(Hash::Sha256.of(&mut Inputs::default(), &[node, node]));
-    let data: Vec<Fr> =
-        std::iter::successors(Some(random_node(rng)), next_level).take(size.data_arities().len() + 1).collect();
+pub fn job(proof: RegisteredSealProof, size: SectorSize, miner: u64, rng: &mut impl Rng) -> Result<Request> {
+    let depend_on_comm_r = [ApiFeature::SyntheticPoRep, ApiFeature::NonInteractivePoRep];
+    let labelled_whole = depend_on_comm_r.into_iter().any(|feature| proof.feature_enabled(feature));
+    if labelled_whole && size != SectorSize::KiB2 {
+        let why = "its challenges depend on comm_r, so the whole sector must be sealed: use porep-2k";
+        return Err(request::invalid("registered_proof", format!("is {proof:?}, and {why}")));
+    }
+    // The challenges depend on comm_d, so its tree cannot be sparse.
+    let sector = rng.gen_range(1..1_000_000);
+    let data = RunTree::over(vec![random_node(rng)], Hash::Sha256, size.data_arities());
     let mut commit1 = Commit1 {
         registered_proof: json!(proof),
         vanilla_proofs: BTreeMap::new(),
         comm_r: Node::default(),
-        comm_d: data[data.len() - 1].into(),
+        comm_d: data.root().into(),
         replica_id: Node::default(),
         seed: Node(rng.r#gen()),
         ticket: Node(rng.r#gen()),
     };
     commit1.replica_id = stock::replica_id(&proof.as_v1_config(), miner, sector, &commit1);
-    let partitions = stock::porep_challenges(size, &commit1)?;
-
-    let replica = SparseReplica::new(size, data, commit1.replica_id, partitions.concat(), rng);
+    // Node 0 is never challenged.
+    let labelled = match labelled_whole {
+        true => (1..size.bytes() as usize / 32).collect(),
+        false => stock::porep_challenges(proof, &commit1)?.concat(),
+    };
+    let replica = SparseReplica::new(size, data, commit1.replica_id, stock::porep_families(proof, &labelled)?, rng);
     commit1.comm_r =
         Hash::Poseidon.of(&mut Inputs::default(), &[replica.column_tree.root, replica.replica_tree.root]).into();
-    let proofs = partitions.iter().map(|families| families.iter().map(|family| replica.answer(family)).collect());
-    commit1.vanilla_proofs.insert(format!("StackedDrg{}V1", size.long_name()), proofs.collect());
+    let answers = |nodes: &Vec<usize>| {
+        Ok(stock::porep_families(proof, nodes)?.iter().map(|family| replica.answer(family)).collect())
+    };
+    let proofs = stock::porep_challenges(proof, &commit1)?.iter().map(answers).collect::<Result<_>>()?;
+    commit1.vanilla_proofs.insert(format!("StackedDrg{}V1", size.long_name()), proofs);
     Ok(Request {
-        kind: Some("porep".into()),
         registered_proof: Some(json!(proof)),
         sector_number: Some(sector),
         vanilla_proof: Some(request::encode(&serde_json::to_vec(&commit1).expect("plain data serialises"))),
@@ -59,15 +70,14 @@ fn hashed_parents(columns: &Columns, parents: &[u32], layer: usize) -> Vec<Fr> {
 
 struct SparseReplica {
     size: SectorSize,
-    /// The one value on each level of the data tree.
-    data: Vec<Fr>,
+    data: RunTree,
     columns: Columns,
     column_tree: SparseTree,
     replica_tree: SparseTree,
 }
 
 impl SparseReplica {
-    fn new(size: SectorSize, data: Vec<Fr>, replica_id: Node, mut families: Vec<Family>, rng: &mut impl Rng) -> Self {
+    fn new(size: SectorSize, data: RunTree, replica_id: Node, mut families: Vec<Family>, rng: &mut impl Rng) -> Self {
         let touched =
             families.iter().flat_map(|(node, parents)| parents.iter().map(|&parent| parent.into()).chain([*node]));
         let mut columns: Columns =
@@ -87,7 +97,8 @@ impl SparseReplica {
             .par_iter()
             .map(|(&node, column)| (node, Hash::Poseidon.of(&mut Inputs::default(), column)))
             .collect();
-        let encoded = families.iter().map(|(node, _)| (*node, columns[node][size.layers() - 1] + data[0])).collect();
+        let encoded =
+            families.iter().map(|(node, _)| (*node, columns[node][size.layers() - 1] + data.node(0, *node))).collect();
         let [column_tree, replica_tree] =
             [hashes, encoded].map(|leaves| SparseTree::over(leaves, Hash::Poseidon, size.replica_arities(), rng));
         Self { size, data, columns, column_tree, replica_tree }
@@ -106,12 +117,8 @@ impl SparseReplica {
             let parents = hashed_parents(&self.columns, parents, layer).into_iter().cycle().take(TOTAL_PARENTS);
             LabelProof { parents: parents.map(Node::from).collect(), layer_index: layer as u32 + 1, node }
         };
-        let (&root, levels) = self.data.split_last().expect("a tree has a root");
-        let steps =
-            levels.iter().zip(0..).map(|(&twin, level)| Step { hashes: vec![twin.into()], index: node >> level & 1 });
         ChallengeProof {
-            comm_d_proofs: Opening { leaf: levels[0].into(), root: root.into(), steps: steps.collect() }
-                .into_single_tree(),
+            comm_d_proofs: self.data.open(node).into_single_tree(),
             comm_r_last_proof: self.replica_tree.open(node).into_replica_tree(self.size),
             replica_column_proofs: ColumnProofs {
                 c_x: column(&(node as u32)),

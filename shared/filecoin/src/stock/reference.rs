@@ -8,12 +8,15 @@ use proofyard_groth16::Fr;
 use storage_proofs_core::compound_proof::CompoundProof;
 use storage_proofs_porep::stacked::{self, StackedCompound};
 use storage_proofs_post::fallback::{self, FallbackPoStCircuit};
+use storage_proofs_update::circuit::PrivateInputs;
+use storage_proofs_update::{EmptySectorUpdateCircuit, PartitionProof};
 
-use super::{Tree, porep_inputs};
-use crate::SectorSize;
-use crate::admission::Job;
+use super::statements::{porep_inputs, snap_inputs};
+use super::{Tree, post_params};
 use crate::commit1::Commit1;
+use crate::job::Job;
 use crate::request::{self, Request};
+use crate::{Kind, SectorSize};
 
 /// Something to do with a stock circuit, whose type depends on the kind and the size.
 pub trait CircuitUser {
@@ -22,8 +25,8 @@ pub trait CircuitUser {
     fn run(self, circuit: impl bellperson::Circuit<Fr> + Clone + Send) -> Self::Output;
 }
 
-/// Builds the stock circuit of a job's first partition from the stock types: the reference for [`super::compile`] and the
-/// traced witness. `blocks` keeps only that many challenges or sectors.
+/// Builds the stock circuit of a job's last partition from the stock types: the reference for [`super::compile`] and the
+/// traced witness. `blocks` keeps only that many challenges of a PoRep, or sectors of a PoSt.
 pub fn with_circuit<U: CircuitUser>(job: &[u8], blocks: Option<usize>, user: U) -> anyhow::Result<U::Output> {
     let request = Request::parse(job)?;
     let reference = Reference { job: Job::decode(&request)?, request, blocks: blocks.unwrap_or(usize::MAX), user };
@@ -51,25 +54,57 @@ impl<U: CircuitUser> Reference<U> {
                 )?)?;
                 let output: SealCommitPhase1Output = serde_json::from_slice(&json)?;
                 let mut proofs: Vec<Vec<stacked::Proof<T, Sha256Hasher>>> = output.vanilla_proofs.try_into()?;
-                proofs[0].truncate(self.blocks);
+                let last = proofs.len() - 1;
+                proofs[last].truncate(self.blocks);
                 let (inputs, params) = (porep_inputs(&job.commit1), public_params::<T>(&job.proof.as_v1_config())?);
-                Ok(self.user.run(StackedCompound::circuit(&inputs, (), &proofs[0], &params, Some(0))?))
+                Ok(self.user.run(StackedCompound::circuit(&inputs, (), &proofs[last], &params, Some(last))?))
             }
-            Job::WindowPost(job) => {
-                let read = |text: &String| Ok(bincode::deserialize(&request::decode(text, "vanilla_proofs")?)?);
-                let texts = self.request.vanilla_proofs.unwrap_or_default();
-                let mut proofs: Vec<FallbackPoStSectorProof<T>> =
-                    texts.iter().map(read).collect::<anyhow::Result<_>>()?;
+            Job::Post(job) => {
+                let mut proofs: Vec<FallbackPoStSectorProof<T>> = vanilla_proofs(&self.request)?;
                 proofs.sort_by_key(|proof| proof.sector_id);
+                let count = post_params(job.proof).sector_count;
+                let proofs = proofs.chunks(count).next_back().expect("it was decoded");
                 let sector = |place: usize| {
                     let proof = &proofs[place.min(proofs.len() - 1)];
-                    let public = fallback::PublicSector { id: proof.sector_id, comm_r: proof.comm_r };
-                    fallback::Sector::<T>::circuit(&public, &proof.vanilla_proof.sectors[0])
+                    let mut openings = proof.vanilla_proof.sectors[0].clone();
+                    if job.circuit.kind == Kind::WinningPost {
+                        openings.inclusion_proofs = vec![openings.inclusion_proofs.swap_remove(place)];
+                    }
+                    fallback::Sector::<T>::circuit(
+                        &fallback::PublicSector { id: proof.sector_id, comm_r: proof.comm_r },
+                        &openings,
+                    )
                 };
-                let sectors =
-                    (0..job.proof.sector_count().min(self.blocks)).map(sector).collect::<anyhow::Result<_>>()?;
-                Ok(self.user.run(FallbackPoStCircuit { prover_id: None, sectors }))
+                let sectors = (0..count.min(self.blocks)).map(sector);
+                Ok(self
+                    .user
+                    .run(FallbackPoStCircuit { prover_id: None, sectors: sectors.collect::<anyhow::Result<_>>()? }))
+            }
+            Job::Snap(job) => {
+                let proof: PartitionProof<T> = vanilla_proofs(&self.request)?.pop().expect("it was decoded");
+                let (pub_params, pub_inputs) =
+                    (job.size.update(), snap_inputs(&job.partitions[job.partitions.len() - 1]));
+                Ok(self.user.run(Rebuilt(move || EmptySectorUpdateCircuit {
+                    pub_params: pub_params.clone(),
+                    pub_inputs: pub_inputs.clone(),
+                    priv_inputs: PrivateInputs::new(proof.comm_c, &proof.apex_leafs, &proof.challenge_proofs),
+                })))
             }
         }
+    }
+}
+
+fn vanilla_proofs<P: serde::de::DeserializeOwned>(request: &Request) -> anyhow::Result<Vec<P>> {
+    let read = |text: &String| Ok(bincode::deserialize(&request::decode(text, "vanilla_proofs")?)?);
+    request.vanilla_proofs.iter().flatten().map(read).collect()
+}
+
+/// Makes a circuit that cannot be cloned anew for each use.
+#[derive(Clone)]
+struct Rebuilt<F>(F);
+
+impl<C: bellperson::Circuit<Fr>, F: FnOnce() -> C> bellperson::Circuit<Fr> for Rebuilt<F> {
+    fn synthesize<CS: bellperson::ConstraintSystem<Fr>>(self, cs: &mut CS) -> Result<(), bellperson::SynthesisError> {
+        self.0().synthesize(cs)
     }
 }

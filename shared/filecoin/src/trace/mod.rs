@@ -8,11 +8,18 @@ pub mod porep;
 pub mod poseidon;
 pub mod post;
 pub mod sha256;
+pub mod snap;
 
 use proofyard_groth16::{Fr, Witness};
 
+use crate::merkle::Node;
+
 /// The error finishes a sentence about the part that was being traced.
 pub type Traced<T> = Result<T, String>;
+
+fn named(name: &str, node: Node) -> Traced<Fr> {
+    node.scalar().map_err(|fault| format!("{name} {fault}"))
+}
 
 pub trait Sink: Default + Send {
     fn input(&mut self, value: Fr);

@@ -7,9 +7,8 @@ use storage_proofs_porep::stacked::{EXP_DEGREE, TOTAL_PARENTS};
 
 use super::path::{self, Hash, Tree};
 use super::sha256::{self, Word};
-use super::{Sink, Traced, poseidon};
+use super::{Sink, Traced, named, poseidon};
 use crate::SectorSize;
-use crate::merkle::Node;
 use crate::partition::{Challenge, Replica};
 
 pub const PARENTS: usize = BASE_DEGREE + EXP_DEGREE;
@@ -24,7 +23,6 @@ pub fn scalars(size: SectorSize, challenges: usize) -> usize {
 
 /// The head's variables, then each challenge's.
 pub fn partition<S: Sink>(replica: &Replica) -> Traced<Vec<S>> {
-    let named = |name: &str, node: Node| node.scalar().map_err(|fault| format!("{name} {fault}"));
     let first = replica.challenges.first().ok_or("it has no challenges")?;
     let (comm_r_last, comm_c) = (named("comm_r_last", first.replica.root)?, named("comm_c", first.column.root)?);
     let (replica_id, comm_d) = (named("replica_id", replica.replica_id)?, named("comm_d", replica.comm_d)?);
@@ -80,7 +78,7 @@ impl Shared<'_> {
                 if rows.len() != self.layers {
                     return Err(format!("has {} layers, where this sector size has {}", rows.len(), self.layers));
                 }
-                let rows = rows.iter().map(|row| Ok(sink.scalar(row.scalar()?))).collect::<Traced<Vec<_>>>()?;
+                let rows = path::allocate(sink, rows)?;
                 let leaf = poseidon::hash(sink, &rows);
                 self.columns.open(sink, leaf, opening).map(|()| rows)
             };

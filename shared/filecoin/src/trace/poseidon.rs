@@ -6,6 +6,7 @@ use ff::Field;
 use filecoin_hashers::{POSEIDON_CONSTANTS_2, POSEIDON_CONSTANTS_8, POSEIDON_CONSTANTS_11};
 use neptune::poseidon::PoseidonConstants;
 use proofyard_groth16::Fr;
+use storage_proofs_update::constants::POSEIDON_CONSTANTS_GEN_RANDOMNESS;
 
 use super::Sink;
 
@@ -54,7 +55,17 @@ pub fn variables(arity: usize) -> usize {
 }
 
 pub fn hash(sink: &mut impl Sink, preimage: &[Fr]) -> Fr {
-    let (constants, width) = (Constants::of(preimage.len()), preimage.len() + 1);
+    permute(sink, Constants::of(preimage.len()), preimage)
+}
+
+/// The hash from which SnapDeals draws its randomness. It has a domain tag of its own.
+pub fn draw(sink: &mut impl Sink, seed: Fr, index: Fr) -> Fr {
+    static TAGGED: LazyLock<Constants> = LazyLock::new(|| Constants::new(&POSEIDON_CONSTANTS_GEN_RANDOMNESS));
+    permute(sink, &TAGGED, &[seed, index])
+}
+
+fn permute(sink: &mut impl Sink, constants: &Constants, preimage: &[Fr]) -> Fr {
+    let width = preimage.len() + 1;
     let state = &mut [Fr::ZERO; MAX_WIDTH][..width];
     // The last round has no keys.
     let mut keys = constants.keys[width..].iter().copied().chain(std::iter::repeat(Fr::ZERO));

@@ -1,13 +1,23 @@
-//! One sector of the fallback PoSt circuit.
+//! The circuit of both PoSts: one block for each sector.
+
+use rayon::prelude::*;
 
 use super::path::{self, Hash, Tree};
 use super::{Sink, Traced, poseidon};
-use crate::SectorSize;
 use crate::partition::Sector;
+use crate::{CircuitId, SectorSize, registered, stock};
 
-pub fn sector_scalars(size: SectorSize) -> usize {
-    4 + poseidon::variables(2)
-        + size.window_post().challenge_count * (1 + path::scalars(Hash::Poseidon, &size.replica_arities()))
+/// How many variables of a partition may be more than a bit.
+pub fn scalars(circuit: CircuitId) -> usize {
+    let params = stock::post_params(registered::latest_post(circuit));
+    let challenge = 1 + path::scalars(Hash::Poseidon, &circuit.size.replica_arities());
+    params.sector_count * (4 + poseidon::variables(2) + params.challenge_count * challenge)
+}
+
+/// The last sector fills a short partition.
+pub fn partition<S: Sink>(circuit: CircuitId, sectors: &[Sector]) -> Traced<Vec<S>> {
+    let places = (0..stock::post_params(registered::latest_post(circuit)).sector_count).into_par_iter();
+    places.map(|place| sector(circuit.size, sectors.get(place).or(sectors.last()).ok_or("has no sectors")?)).collect()
 }
 
 pub fn sector<S: Sink>(size: SectorSize, sector: &Sector) -> Traced<S> {

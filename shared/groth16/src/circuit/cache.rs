@@ -6,7 +6,7 @@ use std::path::Path;
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use serde::{Deserialize, Serialize};
 
-use super::{Circuit, Matrix, Shape};
+use super::{Circuit, Matrix, Shape, Stretches};
 use crate::{Error, Fr, Result};
 
 const TAG: &[u8] = b"proofyard circuit 1\n";
@@ -14,6 +14,7 @@ const TAG: &[u8] = b"proofyard circuit 1\n";
 #[derive(Serialize, Deserialize)]
 struct Stored<'a> {
     shape: Shape,
+    stretches: Stretches,
     max_scalars: usize,
     coefficients: Vec<[u8; 32]>,
     /// Each matrix's row starts and terms.
@@ -35,6 +36,7 @@ impl Circuit {
     pub fn save(&self, path: &Path) -> Result<()> {
         let stored = Stored {
             shape: self.shape,
+            stretches: self.stretches.clone(),
             max_scalars: self.max_scalars,
             coefficients: self.coefficients.iter().map(Fr::to_bytes_le).collect(),
             matrices: self.matrices.each_ref().map(|m| (Raw(cast_slice(&m.starts)), Raw(cast_slice(&m.terms)))),
@@ -60,6 +62,7 @@ impl Circuit {
         let coefficients: Option<_> = stored.coefficients.iter().map(|c| Fr::from_bytes_le(c).into_option()).collect();
         Ok(Self {
             shape: stored.shape,
+            stretches: stored.stretches,
             max_scalars: stored.max_scalars,
             coefficients: coefficients.ok_or_else(|| Error::bad_file(path, "a coefficient is outside the field"))?,
             matrices: (stored.matrices).map(|(starts, terms)| Matrix {

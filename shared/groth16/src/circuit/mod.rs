@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use ff::Field;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Bits, Fr, Query};
+use crate::{Assignment, Bits, Fr, Query};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
@@ -90,9 +91,26 @@ impl Matrix {
     }
 }
 
+/// Head variables of which each block reads a stretch of its own, such as the bits of its challenge.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stretches {
+    /// The first block's.
+    pub first: Range<usize>,
+    /// How much later each block's lies.
+    pub shifts: Vec<u32>,
+}
+
+impl Stretches {
+    /// The head variable that a block reads where the first block reads `variable`.
+    pub fn moved(&self, variable: usize, repeat: usize) -> usize {
+        if self.first.contains(&variable) { variable + self.shifts[repeat] as usize } else { variable }
+    }
+}
+
 #[derive(Clone, PartialEq, Eq)]
 pub struct Circuit {
     pub shape: Shape,
+    pub stretches: Stretches,
     /// A, B and C. Proving reads only the first two.
     pub matrices: [Matrix; 3],
     pub coefficients: Vec<Fr>,
@@ -117,7 +135,7 @@ impl Circuit {
                 _ if (head.inputs..inputs).contains(&variable) => block.inputs,
                 _ => 0,
             };
-            (variable + repeat * stride, term.coefficient)
+            (self.stretches.moved(variable, repeat) + repeat * stride, term.coefficient)
         })
     }
 
@@ -130,6 +148,21 @@ impl Circuit {
         }
     }
 
+    /// The first constraint that an assignment breaks. It takes 32 bytes for each variable, so it is for diagnosis.
+    pub fn first_unsatisfied(&self, assignment: &Assignment) -> Option<usize> {
+        let values = assignment.unpack();
+        (0..self.shape.constraints()).into_par_iter().find_first(|&row| {
+            let [a, b, c] = [Self::A, Self::B, Self::C].map(|matrix| self.evaluate(matrix, row, &values));
+            a * b != c
+        })
+    }
+
+    /// The terms of the stored block.
+    pub(crate) fn block_terms(&self, matrix: usize) -> &[Term] {
+        let Matrix { starts, terms } = &self.matrices[matrix];
+        &terms[starts[self.shape.head.rows] as usize..]
+    }
+
     /// Which variables have a point in a query.
     ///
     /// # Panics
@@ -137,15 +170,21 @@ impl Circuit {
     pub fn density(&self, query: Query) -> Bits {
         let shape = &self.shape;
         let mut used = vec![query == Query::L; shape.block_variables(0)[1].end];
-        let mut mark = |matrix: &Matrix| matrix.terms.iter().for_each(|term| used[term.variable as usize] = true);
+        let mut mark = |matrix: usize| {
+            self.matrices[matrix].terms.iter().for_each(|term| used[term.variable as usize] = true);
+            let read = self.block_terms(matrix).iter().map(|term| term.variable as usize);
+            for variable in read.filter(|variable| self.stretches.first.contains(variable)) {
+                (0..shape.repeats).for_each(|repeat| used[self.stretches.moved(variable, repeat)] = true);
+            }
+        };
         match query {
             Query::H => panic!("the h query has no density"),
             Query::L => used[..shape.inputs()].fill(false),
             Query::A => {
-                mark(&self.matrices[Self::A]);
+                mark(Self::A);
                 used[..shape.inputs()].fill(true);
             }
-            Query::BG1 | Query::BG2 => mark(&self.matrices[Self::B]),
+            Query::BG1 | Query::BG2 => mark(Self::B),
         }
         let mut density = Bits::default();
         for (head, block) in shape.head_variables().into_iter().zip(shape.block_variables(0)) {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bellperson::{ConstraintSystem, Index, LinearCombination, SynthesisError, Variable};
 use ff::Field;
 
-use super::{Circuit, Extent, Matrix, Shape, Term};
+use super::{Circuit, Extent, Matrix, Shape, Stretches, Term};
 use crate::{Error, Fr, Result};
 
 /// Marks aux variables until the number of inputs, which come first, is known.
@@ -28,10 +28,19 @@ impl Circuit {
             return Self::record(with_blocks(0));
         }
         let head = Recorder::run(with_blocks(0))?.extent;
-        let first = Recorder::run(with_blocks(1))?;
-        let Extent { rows, inputs, aux } = first.extent;
-        let block = Extent { rows: rows - head.rows, inputs: inputs - head.inputs, aux: aux - head.aux };
-        first.finish(Shape { head, block, repeats })
+        Recorder::run(with_blocks(1))?.finish_repeated(head, repeats)
+    }
+
+    /// The same for a circuit whose head depends on the number of blocks. Each block must open with a top-level
+    /// namespace whose name starts with `opening`, and then allocate. Recording stops at the second.
+    pub fn record_first_block(circuit: impl bellperson::Circuit<Fr>, opening: &str, repeats: usize) -> Result<Self> {
+        let mut recorder = Recorder { opening: Some(opening.into()), ..Recorder::new() };
+        let outcome = circuit.synthesize(&mut recorder);
+        match recorder.block_starts[..] {
+            [head, _] => recorder.finish_repeated(head, repeats),
+            [head] => outcome.map_err(Error::from).and_then(|()| recorder.finish_repeated(head, repeats)),
+            _ => Err(Error::BadCircuit(format!("no namespace starts with {opening}"))),
+        }
     }
 }
 
@@ -40,18 +49,33 @@ struct Recorder {
     matrices: [Matrix; 3],
     coefficients: Vec<Fr>,
     known: HashMap<[u64; 4], u32>,
+    opening: Option<String>,
+    depth: usize,
+    block_starts: Vec<Extent>,
 }
 
 impl Recorder {
-    fn run(circuit: impl bellperson::Circuit<Fr>) -> Result<Self> {
-        let mut recorder = Self {
+    fn new() -> Self {
+        Self {
             extent: Extent { inputs: 1, ..Extent::default() },
             matrices: std::array::from_fn(|_| Matrix { starts: vec![0], terms: Vec::new() }),
             coefficients: vec![Fr::ONE, -Fr::ONE],
             known: HashMap::new(),
-        };
+            opening: None,
+            depth: 0,
+            block_starts: Vec::new(),
+        }
+    }
+
+    fn run(circuit: impl bellperson::Circuit<Fr>) -> Result<Self> {
+        let mut recorder = Self::new();
         circuit.synthesize(&mut recorder)?;
         Ok(recorder)
+    }
+
+    /// An error is the only way to stop a circuit early.
+    fn stop_at_second_block(&self) -> std::result::Result<(), SynthesisError> {
+        if self.block_starts.len() < 2 { Ok(()) } else { Err(SynthesisError::Unsatisfiable) }
     }
 
     fn index_of(&mut self, coefficient: Fr) -> u32 {
@@ -78,6 +102,12 @@ impl Recorder {
         starts.push(terms.len() as u32);
     }
 
+    fn finish_repeated(self, head: Extent, repeats: usize) -> Result<Circuit> {
+        let Extent { rows, inputs, aux } = self.extent;
+        let block = Extent { rows: rows - head.rows, inputs: inputs - head.inputs, aux: aux - head.aux };
+        self.finish(Shape { head, block, repeats })
+    }
+
     fn finish(mut self, shape: Shape) -> Result<Circuit> {
         let most_terms = self.matrices.iter().map(|matrix| matrix.terms.len()).max().unwrap_or(0);
         if shape.variables().max(shape.rows()).max(most_terms) > 1 << 30 {
@@ -87,7 +117,8 @@ impl Recorder {
         for term in terms.filter(|term| term.variable & AUX_MARK != 0) {
             term.variable = (term.variable & !AUX_MARK) + shape.inputs() as u32;
         }
-        Ok(Circuit { shape, matrices: self.matrices, coefficients: self.coefficients, max_scalars: shape.variables() })
+        let Self { matrices, coefficients, .. } = self;
+        Ok(Circuit { shape, stretches: Stretches::default(), matrices, coefficients, max_scalars: shape.variables() })
     }
 }
 
@@ -98,11 +129,13 @@ impl ConstraintSystem<Fr> for Recorder {
     type Root = Self;
 
     fn alloc<F, A, AR>(&mut self, _: A, _: F) -> Allocated {
+        self.stop_at_second_block()?;
         self.extent.aux += 1;
         Ok(Variable::new_unchecked(Index::Aux(self.extent.aux - 1)))
     }
 
     fn alloc_input<F, A, AR>(&mut self, _: A, _: F) -> Allocated {
+        self.stop_at_second_block()?;
         self.extent.inputs += 1;
         Ok(Variable::new_unchecked(Index::Input(self.extent.inputs - 1)))
     }
@@ -119,9 +152,16 @@ impl ConstraintSystem<Fr> for Recorder {
         self.extent.rows += 1;
     }
 
-    fn push_namespace<NR, N>(&mut self, _: N) {}
+    fn push_namespace<NR: Into<String>, N: FnOnce() -> NR>(&mut self, name: N) {
+        if self.depth == 0 && self.opening.as_ref().is_some_and(|opening| name().into().starts_with(opening)) {
+            self.block_starts.push(self.extent);
+        }
+        self.depth += 1;
+    }
 
-    fn pop_namespace(&mut self) {}
+    fn pop_namespace(&mut self) {
+        self.depth -= 1;
+    }
 
     fn get_root(&mut self) -> &mut Self {
         self

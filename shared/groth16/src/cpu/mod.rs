@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 pub use curve::Curve;
 pub use fixed_base::Table;
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::setup::PointMaker;
 use crate::{
     Arena, Backend, Circuit, Device, DeviceOptions, DeviceStatus, Error, Fr, ParamFile, Progress, Prover, Result,
+    host_memory,
 };
 
 /// Any ordinal names a device, and all of them share the host's cores.
@@ -45,7 +45,7 @@ struct CpuDevice {
 
 impl Device for CpuDevice {
     fn status(&self) -> DeviceStatus {
-        DeviceStatus { name: format!("CPU, {} threads", self.threads), peak_memory: 0 }
+        DeviceStatus { name: format!("CPU, {} threads", self.threads), ..DeviceStatus::default() }
     }
 
     fn has_room(&self, circuit: &Circuit, params: &ParamFile) -> bool {
@@ -59,13 +59,7 @@ impl Device for CpuDevice {
     }
 }
 
-/// Refusing with a reason beats being killed half-way through loading.
 fn check_memory(circuit: &Circuit, params: &ParamFile) -> Result<()> {
     // Three vectors, the twiddles and the quotient.
-    let needed = params.query_bytes() + ((5 * size_of::<Fr>() as u64) << circuit.shape.domain_bits());
-    let system =
-        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
-    let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    let available = system.available_memory().min(in_container);
-    if needed > available { Err(Error::OutOfMemory { kind: "host", needed, available }) } else { Ok(()) }
+    host_memory::check(params.query_bytes() + ((5 * size_of::<Fr>() as u64) << circuit.shape.domain_bits()))
 }

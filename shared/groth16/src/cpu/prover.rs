@@ -72,7 +72,7 @@ impl Prover for CpuProver {
         Ok(())
     }
 
-    fn stage(&self, assignment: Assignment) -> Result<Box<dyn Staged + '_>> {
+    fn stage<'a>(&'a self, assignment: &'a Assignment) -> Result<Box<dyn Staged + 'a>> {
         assignment.check_fits(&self.circuit)?;
         let mut index = vec![IndexWord::default(); assignment.ones().words().len()];
         assignment.write_index(&mut index);
@@ -82,7 +82,7 @@ impl Prover for CpuProver {
 
 struct CpuStaged<'a> {
     prover: &'a CpuProver,
-    assignment: Assignment,
+    assignment: &'a Assignment,
     index: Vec<IndexWord>,
     /// The assignment's full scalars, ready for arithmetic.
     values: Vec<Fr>,

@@ -1,23 +1,26 @@
 //! A store in one file, for one process.
 
+use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use parking_lot::RwLock;
-use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 
-use super::{Batch, Store};
-use crate::{Error, Micros, Result, Signal};
+use super::{Batch, Plan, Signals, Store};
+use crate::{Error, Micros, Result};
 
 const VALUES: TableDefinition<&str, &[u8]> = TableDefinition::new("values");
 const INDEXES: TableDefinition<(&str, &str), ()> = TableDefinition::new("indexes");
+const TALLIES: TableDefinition<&str, i64> = TableDefinition::new("tallies");
 const CACHE_BYTES: usize = 64 << 20;
 
 pub struct EmbeddedStore {
     path: PathBuf,
     /// After an I/O error, such as a full disk, redb refuses all work until it is opened again.
     database: RwLock<Option<Database>>,
-    changes: Signal,
+    signals: Signals,
 }
 
 fn open_database(path: &Path) -> std::result::Result<Database, DatabaseError> {
@@ -34,13 +37,13 @@ impl EmbeddedStore {
                 cause => format!("{}: {cause}", path.display()),
             })
         })?;
-        let store = Self { path: path.into(), database: RwLock::new(Some(database)), changes: Signal::default() };
+        let store = Self { path: path.into(), database: RwLock::new(Some(database)), signals: Signals::default() };
         // Creates the tables, which readers expect.
         store.commit(Batch::default())?;
         Ok(store)
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Database) -> std::result::Result<T, redb::Error>) -> Result<T> {
+    fn with<T>(&self, work: impl FnOnce(&Database) -> Done<T>) -> Result<T> {
         let outcome = self.database.read().as_ref().map_or(Err(redb::Error::PreviousIo), work);
         outcome.map_err(|cause| {
             let mut database = self.database.write();
@@ -57,53 +60,82 @@ impl Store for EmbeddedStore {
         Ok(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as Micros)
     }
 
-    fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+    fn get(&self, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+        self.with(|database| read(&database.begin_read()?.open_table(VALUES)?, keys))
+    }
+
+    fn members(&self, indexes: &[String], after: &str, limit: usize) -> Result<Vec<Vec<String>>> {
         self.with(|database| {
-            Ok(database.begin_read()?.open_table(VALUES)?.get(key)?.map(|value| value.value().to_vec()))
+            let table = database.begin_read()?.open_table(INDEXES)?;
+            let members = |index: &String| {
+                let past = format!("{index}\0");
+                let range = (Bound::Excluded((index.as_str(), after)), Bound::Excluded((past.as_str(), "")));
+                table.range(range)?.take(limit).map(|entry| Ok(entry?.0.value().1.to_owned())).collect()
+            };
+            indexes.iter().map(members).collect()
         })
     }
 
-    fn first(&self, index: &str, limit: usize) -> Result<Vec<String>> {
+    fn tallies(&self) -> Result<BTreeMap<String, i64>> {
         self.with(|database| {
-            let (table, past) = (database.begin_read()?.open_table(INDEXES)?, format!("{index}\0"));
-            let members = table.range((index, "")..(past.as_str(), ""))?.take(limit);
-            members.map(|entry| Ok(entry?.0.value().1.to_owned())).collect()
+            let table = database.begin_read()?.open_table(TALLIES)?;
+            table
+                .iter()?
+                .map(|entry| Ok(entry.map(|(name, count)| (name.value().to_owned(), count.value()))?))
+                .collect()
         })
     }
 
-    fn commit(&self, batch: Batch) -> Result<bool> {
-        let committed = self.with(|database| {
+    fn transact(&self, keys: &[String], plan: Plan) -> Result<()> {
+        // There is one writer at a time, so nothing can change under the plan.
+        let planned = self.with(|database| {
             let transaction = database.begin_write()?;
-            {
-                let (mut values, mut indexes) = (transaction.open_table(VALUES)?, transaction.open_table(INDEXES)?);
-                for (key, expected) in &batch.expect {
-                    if values.get(key.as_str())?.as_ref().map(|found| found.value()) != expected.as_deref() {
-                        return Ok(false);
-                    }
-                }
-                for (key, value) in &batch.write {
-                    match value {
-                        Some(value) => values.insert(key.as_str(), value.as_slice())?,
-                        None => values.remove(key.as_str())?,
-                    };
-                }
-                for (index, member) in &batch.unlist {
-                    indexes.remove((*index, member.as_str()))?;
-                }
-                for (index, member) in &batch.list {
-                    indexes.insert((*index, member.as_str()), ())?;
-                }
+            let found = read(&transaction.open_table(VALUES)?, keys)?;
+            let planned = self.now().and_then(|now| plan(&found, now));
+            if let Ok(Some(batch)) = &planned {
+                write(&transaction, batch)?;
+                transaction.commit()?;
             }
-            transaction.commit()?;
-            Ok(true)
-        })?;
-        if committed && !batch.quiet {
-            self.changes.raise();
-        }
-        Ok(committed)
+            Ok(planned)
+        })??;
+        planned.into_iter().flat_map(|batch| batch.wake).for_each(|topic| self.signals.of(topic).raise());
+        Ok(())
     }
 
-    fn changes(&self) -> &Signal {
-        &self.changes
+    fn commit(&self, batch: Batch) -> Result<()> {
+        let mut batch = Some(batch);
+        self.transact(&[], &mut |_, _| Ok(batch.take()))
     }
+
+    fn signals(&self) -> &Signals {
+        &self.signals
+    }
+}
+
+type Done<T> = std::result::Result<T, redb::Error>;
+
+fn read(values: &impl ReadableTable<&'static str, &'static [u8]>, keys: &[String]) -> Done<Vec<Option<Vec<u8>>>> {
+    keys.iter().map(|key| Ok(values.get(key.as_str())?.map(|value| value.value().to_vec()))).collect()
+}
+
+fn write(transaction: &WriteTransaction, batch: &Batch) -> Done<()> {
+    let (mut values, mut indexes) = (transaction.open_table(VALUES)?, transaction.open_table(INDEXES)?);
+    for (key, value) in &batch.write {
+        match value {
+            Some(value) => values.insert(key.as_str(), value.as_slice())?,
+            None => values.remove(key.as_str())?,
+        };
+    }
+    for (index, member) in &batch.unlist {
+        indexes.remove((index.as_str(), member.as_str()))?;
+    }
+    for (index, member) in &batch.list {
+        indexes.insert((index.as_str(), member.as_str()), ())?;
+    }
+    let mut tallies = transaction.open_table(TALLIES)?;
+    for (name, amount) in &batch.tally {
+        let count = tallies.get(name.as_str())?.map_or(0, |count| count.value());
+        tallies.insert(name.as_str(), count + amount)?;
+    }
+    Ok(())
 }

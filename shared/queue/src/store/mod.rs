@@ -1,41 +1,51 @@
-//! What a store provides: values, ordered indexes, an atomic compare-and-set over both, a clock and wake-ups.
+//! What a store provides: values, ordered indexes, counters, an atomic compare-and-set over all three, a clock and wake-ups.
 
 mod embedded;
 mod redis;
 
+use std::collections::BTreeMap;
+
 pub use self::embedded::EmbeddedStore;
 pub use self::redis::RedisStore;
-use crate::{Micros, Result, Signal};
+pub use crate::signal::Signals;
+use crate::{Micros, Result, Topic};
 
 #[derive(Default)]
 pub struct Batch {
-    /// Nothing is written unless each of these keys has this value, or is absent.
-    pub expect: Vec<(String, Option<Vec<u8>>)>,
     /// `None` deletes.
     pub write: Vec<(String, Option<Vec<u8>>)>,
     /// Index and member. Removals come before additions.
-    pub unlist: Vec<(&'static str, String)>,
-    pub list: Vec<(&'static str, String)>,
-    /// Leaves waiting workers asleep.
-    pub quiet: bool,
+    pub unlist: Vec<(String, String)>,
+    pub list: Vec<(String, String)>,
+    /// Counter and amount.
+    pub tally: Vec<(String, i64)>,
+    pub wake: Vec<Topic>,
 }
+
+/// Given some keys' values and the time, says what to commit, if anything. It must not call the store.
+pub type Plan<'a> = &'a mut dyn FnMut(&[Option<Vec<u8>>], Micros) -> Result<Option<Batch>>;
 
 pub trait Store: Send + Sync {
     fn now(&self) -> Result<Micros>;
 
-    fn get(&self, key: &str) -> Result<Option<Vec<u8>>>;
+    fn get(&self, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>>;
 
-    /// The first members of an index, in byte order.
-    fn first(&self, index: &str, limit: usize) -> Result<Vec<String>>;
+    /// For each index, its first members past `after`, in byte order.
+    fn members(&self, indexes: &[String], after: &str, limit: usize) -> Result<Vec<Vec<String>>>;
+
+    fn tallies(&self) -> Result<BTreeMap<String, i64>>;
 
     /// Refuses new work early, so that jobs which are under way still have room to finish.
-    fn check_room(&self, _bytes: usize) -> Result<()> {
+    fn check_room(&self, _bytes: u64) -> Result<()> {
         Ok(())
     }
 
-    /// Returns false if an expectation failed.
-    fn commit(&self, batch: Batch) -> Result<bool>;
+    /// Commits what `plan` gives, unless one of the keys has changed meanwhile: then it plans again.
+    fn transact(&self, keys: &[String], plan: Plan) -> Result<()>;
 
-    /// Raised after each commit that is not quiet, by any process.
-    fn changes(&self) -> &Signal;
+    /// Unconditionally. It may be applied twice, so it must not tally.
+    fn commit(&self, batch: Batch) -> Result<()>;
+
+    /// Raised by the commits of any process.
+    fn signals(&self) -> &Signals;
 }

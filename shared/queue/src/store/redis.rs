@@ -1,15 +1,18 @@
 //! A store on Redis 7.0 or later, with `WATCH` and `MULTI` and no scripts.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use redis::{Client, Connection, RedisResult, cmd};
+use redis::{Client, Connection, Pipeline, RedisResult, cmd};
 
-use super::{Batch, Store};
-use crate::{Error, Micros, Result, Signal};
+use super::{Batch, Plan, Signals, Store};
+use crate::{Backoff, Error, Micros, Result, Topic};
 
+/// Each byte of a message is a topic.
 const CHANNEL: &str = "proofyard:changes";
+const TALLIES: &str = "proofyard:tallies";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_IDLE_CONNECTIONS: usize = 16;
@@ -26,15 +29,18 @@ pub struct RedisStore {
     client: Client,
     /// Each call has a connection to itself, so a large value never holds up a heartbeat.
     idle: Mutex<Vec<Connection>>,
-    changes: Arc<Signal>,
+    signals: Arc<Signals>,
 }
 
 impl RedisStore {
     pub fn connect(url: &str) -> Result<Self> {
         // The URL may hold a password, so no message repeats it.
-        let client = Client::open(url)
-            .map_err(|cause| Error::Unusable(format!("the Redis URL is not like redis://HOST:PORT ({cause})")))?;
-        let store = Self { client: client.clone(), idle: Mutex::default(), changes: Arc::default() };
+        let client = Client::open(url.trim()).map_err(|cause| {
+            Error::Unusable(format!(
+                "the Redis URL is not like redis://:PASSWORD@HOST:PORT, or rediss:// for TLS ({cause})"
+            ))
+        })?;
+        let store = Self { client: client.clone(), idle: Mutex::default(), signals: Arc::default() };
         let [limit, policy] = store.memory_info(["maxmemory", "maxmemory_policy"])?;
         // None of our keys expire, so the volatile policies leave them alone.
         if limit != "0" && policy.starts_with("allkeys") {
@@ -42,12 +48,12 @@ impl RedisStore {
                 "this Redis evicts keys when full, which would lose jobs; set maxmemory-policy noeviction".into(),
             ));
         }
-        let changes = Arc::downgrade(&store.changes);
+        let signals = Arc::downgrade(&store.signals);
         std::thread::spawn(move || {
-            while changes.strong_count() > 0 {
-                if relay_changes(&client, &changes).is_err() {
-                    std::thread::sleep(Duration::from_millis(500));
-                }
+            let mut backoff = Backoff::default();
+            while signals.strong_count() > 0 {
+                let _ = relay_changes(&client, &signals, &mut backoff);
+                backoff.pause();
             }
         });
         Ok(store)
@@ -60,10 +66,14 @@ impl RedisStore {
         Ok(names.map(value))
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> RedisResult<T>) -> Result<T> {
-        let pooled = self.idle.lock().pop();
-        let done =
-            pooled.map_or_else(|| connect(&self.client), Ok).and_then(|mut redis| Ok((work(&mut redis)?, redis)));
+    /// `work` must be safe to repeat: an idle connection may have been closed, and then it gets a new one.
+    fn with<T>(&self, mut work: impl FnMut(&mut Connection) -> RedisResult<T>) -> Result<T> {
+        let (pooled, mut on) = (self.idle.lock().pop(), |mut redis| Ok((work(&mut redis)?, redis)));
+        let done: RedisResult<_> = match pooled.map(&mut on) {
+            Some(Err(cause)) if redis::RedisError::is_connection_dropped(&cause) => connect(&self.client).and_then(on),
+            Some(done) => done,
+            None => connect(&self.client).and_then(on),
+        };
         let mut idle = self.idle.lock();
         match done {
             Ok((value, redis)) => {
@@ -88,75 +98,102 @@ fn connect(client: &Client) -> RedisResult<Connection> {
 }
 
 /// Until the store is dropped or the connection fails.
-fn relay_changes(client: &Client, changes: &Weak<Signal>) -> RedisResult<()> {
+fn relay_changes(client: &Client, signals: &Weak<Signals>, backoff: &mut Backoff) -> RedisResult<()> {
     let mut redis = connect(client)?;
     let mut channel = redis.as_pubsub();
     channel.subscribe(CHANNEL)?;
-    // The first raise covers whatever changed while nobody listened.
-    while changes.upgrade().inspect(|changes| changes.raise()).is_some() {
-        match channel.get_message() {
+    *backoff = Backoff::default();
+    // For whatever changed while nobody listened.
+    signals.upgrade().inspect(|signals| signals.raise_all());
+    loop {
+        let message = channel.get_message();
+        let Some(signals) = signals.upgrade() else { return Ok(()) };
+        match message {
             Err(cause) if cause.is_timeout() => channel.ping::<()>()?,
-            other => drop(other?),
+            message => message?.get_payload_bytes().iter().for_each(|&topic| signals.of(Topic(topic)).raise()),
         }
     }
-    Ok(())
+}
+
+fn micros((seconds, micros): (u64, u64)) -> Micros {
+    seconds * 1_000_000 + micros
+}
+
+fn transaction(batch: Batch) -> Pipeline {
+    let mut writes = redis::pipe();
+    writes.atomic();
+    for (key, value) in batch.write {
+        match value {
+            Some(value) => writes.set(value_key(&key), value),
+            None => writes.del(value_key(&key)),
+        };
+    }
+    batch.unlist.iter().for_each(|(index, member)| _ = writes.zrem(index_key(index), member));
+    batch.list.iter().for_each(|(index, member)| _ = writes.zadd(index_key(index), member, 0));
+    batch.tally.iter().for_each(|(name, amount)| _ = writes.hincr(TALLIES, name, amount));
+    if !batch.wake.is_empty() {
+        writes.publish(CHANNEL, batch.wake.iter().map(|topic| topic.0).collect::<Vec<u8>>());
+    }
+    writes
 }
 
 impl Store for RedisStore {
     fn now(&self) -> Result<Micros> {
-        let (seconds, micros): (u64, u64) = self.with(|redis| cmd("TIME").query(redis))?;
-        Ok(seconds * 1_000_000 + micros)
+        self.with(|redis| cmd("TIME").query(redis)).map(micros)
     }
 
-    fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        self.with(|redis| cmd("GET").arg(value_key(key)).query(redis))
+    fn get(&self, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+        let keys: Vec<_> = keys.iter().map(|key| value_key(key)).collect();
+        if keys.is_empty() { Ok(Vec::new()) } else { self.with(|redis| cmd("MGET").arg(&keys).query(redis)) }
     }
 
-    fn first(&self, index: &str, limit: usize) -> Result<Vec<String>> {
-        let limit = limit.min(i32::MAX as usize);
-        self.with(|redis| {
-            cmd("ZRANGE").arg(index_key(index)).arg(&["-", "+", "BYLEX", "LIMIT", "0"]).arg(limit).query(redis)
-        })
+    fn members(&self, indexes: &[String], after: &str, limit: usize) -> Result<Vec<Vec<String>>> {
+        let (mut reads, range) = (redis::pipe(), [&format!("({after}"), "+", "BYLEX", "LIMIT", "0"]);
+        indexes
+            .iter()
+            .for_each(|index| _ = reads.cmd("ZRANGE").arg(index_key(index)).arg(&range).arg(limit.min(1 << 30)));
+        if indexes.is_empty() { Ok(Vec::new()) } else { self.with(|redis| reads.query(redis)) }
     }
 
-    fn check_room(&self, bytes: usize) -> Result<()> {
+    fn tallies(&self) -> Result<BTreeMap<String, i64>> {
+        self.with(|redis| cmd("HGETALL").arg(TALLIES).query(redis))
+    }
+
+    fn check_room(&self, bytes: u64) -> Result<()> {
         let [used, limit] =
-            self.memory_info(["used_memory", "maxmemory"])?.map(|number| number.parse().unwrap_or(0usize));
+            self.memory_info(["used_memory", "maxmemory"])?.map(|number| number.parse().unwrap_or(0u64));
         if limit == 0 || used + bytes <= limit / 5 * 4 {
             return Ok(());
         }
         Err(Error::Store("a new job would fill Redis past 80% of its maxmemory".into()))
     }
 
-    fn commit(&self, batch: Batch) -> Result<bool> {
-        let mut writes = redis::pipe();
-        writes.atomic();
-        for (key, value) in &batch.write {
-            match value {
-                Some(value) => writes.set(value_key(key), value),
-                None => writes.del(value_key(key)),
-            };
-        }
-        batch.unlist.iter().for_each(|(index, member)| _ = writes.zrem(index_key(index), member));
-        batch.list.iter().for_each(|(index, member)| _ = writes.zadd(index_key(index), member, 0));
-        if !batch.quiet {
-            writes.publish(CHANNEL, "");
-        }
+    fn transact(&self, keys: &[String], plan: Plan) -> Result<()> {
+        let (keys, mut look): (Vec<_>, _) = (keys.iter().map(|key| value_key(key)).collect(), redis::pipe());
+        look.cmd("WATCH").arg(&keys).ignore().cmd("MGET").arg(&keys).cmd("TIME");
         self.with(|redis| {
-            for (key, expected) in &batch.expect {
-                let key = value_key(key);
-                let (found,): (Option<Vec<u8>>,) =
-                    redis::pipe().cmd("WATCH").arg(&key).ignore().get(&key).query(redis)?;
-                if found != *expected {
-                    return cmd("UNWATCH").exec(redis).map(|()| false);
+            loop {
+                let (found, time): (Vec<Option<Vec<u8>>>, _) = look.query(redis)?;
+                match plan(&found, micros(time)) {
+                    // A watched key that changed makes the reply nil.
+                    Ok(Some(batch)) => {
+                        if transaction(batch).query::<Option<redis::Value>>(redis)?.is_some() {
+                            return Ok(Ok(()));
+                        }
+                    }
+                    nothing => return cmd("UNWATCH").exec(redis).map(|()| nothing.map(drop)),
                 }
             }
-            // A watched key that changed makes the reply nil.
-            Ok(writes.query::<Option<redis::Value>>(redis)?.is_some())
-        })
+        })?
     }
 
-    fn changes(&self) -> &Signal {
-        &self.changes
+    fn commit(&self, batch: Batch) -> Result<()> {
+        debug_assert!(batch.tally.is_empty(), "a repeat would count twice");
+        let writes = transaction(batch);
+        self.with(|redis| writes.exec(redis))
+    }
+
+    fn signals(&self) -> &Signals {
+        &self.signals
     }
 }

@@ -4,22 +4,27 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use bellperson::groth16::aggregate::setup_fake_srs;
 use proofyard_groth16::Backend;
 use proofyard_groth16::setup::{Setup, Trapdoor};
+use rand::rngs::OsRng;
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::param_store::{Extension, file_name};
-use crate::{CircuitId, stock};
+use super::ParamSet;
+use crate::stock;
 
-/// Makes a `.params` and a `.vk` file from fresh secrets. They appear only when whole, and never replace a file.
+/// Twice what the largest non-interactive PoRep needs.
+const AGGREGATED_PROOFS: usize = 256;
+
+/// Makes a set's files from fresh secrets. They appear only when whole, and never replace a file.
 /// `progress` is told the bytes just written and the total.
-pub fn generate_params(
-    circuit: CircuitId,
+pub fn generate(
+    set: ParamSet,
     folder: &Path,
     backend: &dyn Backend,
     progress: &(dyn Fn(u64, u64) + Sync),
-) -> Result<[PathBuf; 2]> {
-    let paths = [Extension::Params, Extension::Key].map(|extension| folder.join(file_name(circuit, extension)));
+) -> Result<Vec<PathBuf>> {
+    let paths: Vec<_> = set.files().into_iter().map(|name| folder.join(name.file_name())).collect();
     for path in &paths {
         ensure!(
             path.symlink_metadata().is_err(),
@@ -29,15 +34,20 @@ pub fn generate_params(
     }
     let cannot_write = || format!("cannot write to {}", folder.display());
     std::fs::create_dir_all(folder).with_context(cannot_write)?;
-    let (params, key) = (unfinished(&paths[0])?, unfinished(&paths[1])?);
+    let files = paths.iter().map(|path| unfinished(path)).collect::<Result<Vec<_>>>()?;
 
-    let compiled = stock::compile(circuit)?;
-    let setup = Setup::new(&compiled, Trapdoor::random(rand::rngs::OsRng));
-    let maker = backend.point_maker(setup.points())?;
-    let verifying_key = setup.write(params.path(), &*maker, &|bytes| progress(bytes, setup.file_bytes()))?;
-    let mut bytes = Vec::new();
-    verifying_key.write(&mut bytes).and_then(|()| std::fs::write(&key, bytes)).with_context(cannot_write)?;
-    for (file, path) in [params, key].into_iter().zip(&paths) {
+    let mut key = Vec::new();
+    match set {
+        ParamSet::Circuit(circuit) => {
+            let compiled = stock::compile(circuit)?;
+            let setup = Setup::new(&compiled, Trapdoor::random(OsRng));
+            let maker = backend.point_maker(setup.points())?;
+            setup.write(files[1].path(), &*maker, &|bytes| progress(bytes, setup.file_bytes()))?.write(&mut key)?;
+        }
+        ParamSet::SnarkPack => setup_fake_srs::<blstrs::Bls12, _>(&mut OsRng, AGGREGATED_PROOFS).write(&mut key)?,
+    }
+    std::fs::write(&files[0], key).with_context(cannot_write)?;
+    for (file, path) in files.into_iter().zip(&paths) {
         file.persist_noclobber(path).with_context(|| format!("cannot create {}", path.display()))?;
     }
     Ok(paths)

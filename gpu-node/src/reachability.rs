@@ -8,19 +8,19 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A node that synth nodes cannot reach is always idle, so it would win every ticket and use up the partitions'
 /// attempts. After each failed transfer it keeps out of the way for twice as long.
 #[derive(Default)]
-pub struct Backoff(Mutex<Option<(Instant, Duration)>>);
+pub struct Reachability(Mutex<Option<(Instant, Duration)>>);
 
-impl Backoff {
+impl Reachability {
     pub fn is_pausing(&self) -> bool {
         self.0.lock().is_some_and(|(since, pause)| since.elapsed() < pause)
     }
 
-    pub fn lengthen(&self) {
+    pub fn note_failure(&self) {
         let mut state = self.0.lock();
         *state = Some((Instant::now(), state.map_or(FIRST_PAUSE, |(_, pause)| LONGEST_PAUSE.min(2 * pause))));
     }
 
-    pub fn reset(&self) {
+    pub fn note_success(&self) {
         *self.0.lock() = None;
     }
 }

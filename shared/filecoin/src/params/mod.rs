@@ -1,0 +1,12 @@
+//! Parameter files: their names, their digests, reading them and generating them.
+
+mod digests;
+mod generate;
+mod manifest;
+mod store;
+
+pub use digests::Digests;
+pub(crate) use digests::FileStamp;
+pub use generate::generate;
+pub use manifest::{Entry, GATEWAY, Manifest, ParamName, ParamSet};
+pub use store::ParamStore;

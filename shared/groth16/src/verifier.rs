@@ -1,0 +1,47 @@
+//! The pairing check.
+
+use blstrs::{Bls12, G1Affine, G1Projective, G2Affine, G2Prepared, Gt};
+use group::Curve as _;
+use pairing::{MillerLoopResult, MultiMillerLoop};
+
+use crate::cpu::Curve;
+use crate::{Fr, ProofBytes, VerifyingKey};
+
+/// Gives bellperson's verdicts, on the calling thread alone. bellperson's own verifier would queue behind synthesis for
+/// rayon's threads, and first build 600 MB of tables for a 32 GiB WindowPoSt.
+pub struct Verifier {
+    alpha_beta: Gt,
+    minus_gamma: G2Prepared,
+    minus_delta: G2Prepared,
+    input_points: Vec<blst::blst_p1_affine>,
+}
+
+impl Verifier {
+    pub fn new(key: &VerifyingKey) -> Self {
+        Self {
+            alpha_beta: blstrs::pairing(&key.alpha_g1, &key.beta_g2),
+            minus_gamma: (-key.gamma_g2).into(),
+            minus_delta: (-key.delta_g2).into(),
+            input_points: key.ic.iter().map(|point| *point.as_ref()).collect(),
+        }
+    }
+
+    /// Whether the key is for a circuit with this many public inputs, the constant one aside.
+    pub fn takes(&self, inputs: usize) -> bool {
+        inputs + 1 == self.input_points.len()
+    }
+
+    /// Whether `e(A, B) = e(α, β) · e(inputs, γ) · e(C, δ)`.
+    pub fn accepts(&self, inputs: &[Fr], proof: &ProofBytes) -> bool {
+        // Reading checks that each point is in its group, and is not the identity.
+        let Ok(proof) = bellperson::groth16::Proof::<Bls12>::read(&proof[..]) else { return false };
+        if !self.takes(inputs.len()) {
+            return false;
+        }
+        let scalars: Vec<_> = [Fr::from(1)].iter().chain(inputs).map(Fr::to_bytes_le).collect();
+        let weighted: G1Affine = G1Projective::weighted_sum(&self.input_points, &scalars).to_affine();
+        let b = <G2Prepared as From<G2Affine>>::from(proof.b);
+        let pairs = [(&proof.a, &b), (&weighted, &self.minus_gamma), (&proof.c, &self.minus_delta)];
+        Bls12::multi_miller_loop(&pairs).final_exponentiation() == self.alpha_beta
+    }
+}

@@ -1,0 +1,190 @@
+//! Taking a partition from a lane, and holding it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use uuid::Uuid;
+
+use crate::indexes::read_place;
+use crate::store::Batch;
+use crate::{Backoff, Error, Event, Fault, Lane, Member, Micros, Need, Result, Spec, Stage, Step, Ticket};
+
+/// Finished work is worth holding through a restart of the store.
+const REPORT_PATIENCE: Duration = Duration::from_secs(120);
+/// A job whose circuit is loaded counts as this much older: enough to save reloading, and too little to starve another.
+const LOADED_HEAD_START: Micros = 60_000_000;
+
+/// A job, a partition and a token.
+pub(crate) type Attempt = (Uuid, usize, u64);
+
+pub(crate) struct TimeLimit {
+    step: &'static str,
+    limit: Duration,
+    spent: Duration,
+}
+
+impl TimeLimit {
+    /// Returns by how much it is overdue, if it is.
+    pub fn spend(&mut self, time: Duration) -> Option<Duration> {
+        self.spent += time;
+        self.spent.checked_sub(self.limit)
+    }
+
+    pub fn complaint(&self) -> String {
+        format!("{} took over {:?}, and is taken to have hung", self.step, self.limit)
+    }
+}
+
+impl Member {
+    /// The first queued partition that has one of these needs.
+    pub fn claim_synthesis(self: &Arc<Self>, express: bool, needs: &[Need]) -> Result<Option<Claim>> {
+        let event = Event::ClaimSynthesis { node: self.name().into() };
+        self.claim(Lane { step: Step::Synthesis, express }, needs, |_| false, &event)
+    }
+
+    /// The first synthesised partition that has one of these needs. Its synth node then reads the ticket.
+    pub fn claim_ticket(
+        self: &Arc<Self>,
+        express: bool,
+        needs: &[Need],
+        is_loaded: impl Fn(&Need) -> bool,
+        device: u32,
+        ticket: Ticket,
+    ) -> Result<Option<Claim>> {
+        let event = Event::ClaimTicket { node: self.name().into(), device, ticket };
+        self.claim(Lane { step: Step::Tickets, express }, needs, is_loaded, &event)
+    }
+
+    fn claim(
+        self: &Arc<Self>,
+        lane: Lane,
+        needs: &[Need],
+        is_loaded: impl Fn(&Need) -> bool,
+        event: &Event,
+    ) -> Result<Option<Claim>> {
+        let needs: Vec<_> = needs.iter().filter(|need| need.express == lane.express).collect();
+        let (indexes, store) = (needs.iter().map(|need| lane.index_for(need)).collect::<Vec<_>>(), &self.queue.store);
+        while !self.is_draining() && !self.has_left() {
+            let heads = store.members(&indexes, "", 1)?.into_iter().enumerate().filter_map(|(nth, mut places)| {
+                let place = places.pop()?;
+                let (mut order, id) = read_place(&place)?;
+                *order.last_mut()? += if is_loaded(needs[nth]) { 0 } else { LOADED_HEAD_START };
+                Some((order, id, nth, place))
+            });
+            let Some((_, id, nth, place)) = heads.min() else { break };
+            match self.claim_in(id, lane.step, event) {
+                Ok(None) => {}
+                // Something else has deleted or overwritten it. It must not block the lane.
+                Err(error @ (Error::NoSuchJob(_) | Error::Unusable(_))) => {
+                    tracing::error!(%error, job = %id, "passing over a job");
+                    store.commit(Batch { unlist: vec![(indexes[nth].clone(), place)], ..Batch::default() })?;
+                }
+                claimed => return claimed,
+            }
+        }
+        Ok(None)
+    }
+
+    /// `None` if others took all that the job had.
+    fn claim_in(self: &Arc<Self>, id: Uuid, step: Step, event: &Event) -> Result<Option<Claim>> {
+        let (lease, mut chosen) = (self.queue.lease().as_micros() as Micros, None);
+        let (job, claimed) = self.queue.update(id, |job, now| {
+            chosen = job.partitions.iter().position(|partition| step.takes(&partition.stage));
+            chosen.is_some_and(|index| job.apply(index, job.partitions[index].token, event.clone(), now, lease))
+        })?;
+        let Some(partition) = chosen.filter(|_| claimed) else { return Ok(None) };
+        let claim =
+            Claim { job: id, partition, token: job.partitions[partition].token, spec: job.spec, member: self.clone() };
+        self.held.lock().insert(claim.attempt(), None);
+        Ok(Some(claim).filter(|_| !self.has_left()))
+    }
+}
+
+/// One attempt at a partition. It is renewed while it lives, and handed back if it is dropped unfinished.
+pub struct Claim {
+    pub job: Uuid,
+    pub partition: usize,
+    pub spec: Spec,
+    token: u64,
+    member: Arc<Member>,
+}
+
+impl Claim {
+    fn attempt(&self) -> Attempt {
+        (self.job, self.partition, self.token)
+    }
+
+    /// If `work` takes over `limit`, the attempt fails and the member quits.
+    pub fn within<T>(&self, limit: Duration, step: &'static str, work: impl FnOnce() -> T) -> T {
+        let set = |limit| self.member.held.lock().insert(self.attempt(), limit);
+        set(Some(TimeLimit { step, limit, spent: Duration::ZERO }));
+        let result = work();
+        set(None);
+        result
+    }
+
+    /// Returns false if the claim was lost, or the store stayed away too long.
+    pub fn report(&self, event: Event) -> bool {
+        let (started, mut backoff) = (Instant::now(), Backoff::default());
+        loop {
+            match self.member.queue.apply(self.job, self.partition, self.token, &event) {
+                Ok(applied) => return applied,
+                Err(Error::Store(_)) if started.elapsed() < REPORT_PATIENCE && !self.member.has_left() => {
+                    backoff.pause()
+                }
+                Err(error) => {
+                    tracing::warn!(%error, job = %self.job, self.partition, "cannot report");
+                    return false;
+                }
+            }
+        }
+    }
+
+    /// Costs the partition an attempt.
+    pub fn fail(&self, fault: Fault) {
+        tracing::warn!(job = %self.job, partition = self.partition, cause = ?fault.detail, "the attempt failed");
+        self.report(Event::Fail(self.member.role, fault));
+    }
+
+    /// Leaves the partition to others, at no cost.
+    pub fn decline(&self, fault: Fault) {
+        tracing::warn!(job = %self.job, partition = self.partition, cause = ?fault.detail, "leaving it to others");
+        self.report(Event::Decline(self.member.role, fault));
+    }
+
+    /// Fails the whole job.
+    pub fn abort(&self, fault: Fault) {
+        tracing::error!(job = %self.job, partition = self.partition, cause = ?fault.detail, "the job cannot be proved");
+        self.report(Event::Abort(self.member.role, fault));
+    }
+
+    /// The partition's stage, or `None` once this member has no lease on it.
+    pub fn stage(&self) -> Result<Option<Stage>> {
+        let partition = match self.member.queue.job(self.job) {
+            Err(Error::NoSuchJob(_)) => return Ok(None),
+            job => job?.partitions.swap_remove(self.partition),
+        };
+        Ok((partition.token == self.token && partition.stage.is_leased_to(self.member.role)).then_some(partition.stage))
+    }
+
+    /// A store that cannot be reached does not count as a loss.
+    pub fn is_lost(&self) -> bool {
+        self.member.has_left() || matches!(self.stage(), Ok(None))
+    }
+
+    /// Lets go of a claim that is known to be over, which saves asking the store.
+    pub fn close(self) {
+        self.member.held.lock().remove(&self.attempt());
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let open = self.member.held.lock().contains_key(&self.attempt());
+        if open {
+            // If the store is away, the lease runs out instead.
+            let _ = self.member.queue.apply(self.job, self.partition, self.token, &Event::Release(self.member.role));
+            self.member.held.lock().remove(&self.attempt());
+        }
+    }
+}

@@ -1,0 +1,88 @@
+mod download;
+mod folder;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Subcommand;
+use folder::FolderFlags;
+use proofyard_filecoin::params::{self, GATEWAY, ParamSet};
+use proofyard_groth16::Backend;
+
+use crate::flags::BackendFlag;
+use crate::terminal::{byte_bar, print};
+
+#[derive(Subcommand)]
+pub enum Params {
+    /// Show which files a folder has
+    List {
+        #[command(flatten)]
+        folder: FolderFlags,
+    },
+    /// Hash files, and compare them with the manifest
+    Check {
+        /// Such as porep-32g, or snarkpack for the aggregation key [default: every file that is there]
+        #[arg(value_name = "CIRCUIT")]
+        sets: Vec<ParamSet>,
+        #[command(flatten)]
+        folder: FolderFlags,
+    },
+    /// Download the official files that are missing. It resumes where it was stopped
+    Fetch {
+        /// Such as porep-32g, or snarkpack for the aggregation key
+        #[arg(required = true, value_name = "CIRCUIT")]
+        sets: Vec<ParamSet>,
+        /// Only what a coordinator needs: no .params files
+        #[arg(long)]
+        keys_only: bool,
+        /// A file's address is this and its CID
+        #[arg(long, env = "IPFS_GATEWAY", value_name = "URL", default_value = GATEWAY)]
+        gateway: String,
+        #[command(flatten)]
+        folder: FolderFlags,
+    },
+    /// Write insecure files under the official names, for tests and benchmarks
+    Generate {
+        /// Such as porep-2k or wpost-32g, or snarkpack for the aggregation key
+        #[arg(required = true, value_name = "CIRCUIT")]
+        sets: Vec<ParamSet>,
+        /// Where to write. It has no default, so that these never land among real parameters by accident
+        #[arg(long, value_name = "DIR")]
+        params: PathBuf,
+        #[command(flatten)]
+        backend: BackendFlag,
+    },
+}
+
+impl Params {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::List { folder } => folder.open().map(|folder| folder.list()),
+            Self::Check { sets, folder } => folder.open()?.check(&sets),
+            Self::Fetch { sets, keys_only, gateway, folder } => {
+                let files = sets.into_iter().flat_map(|set| if keys_only { vec![set.key()] } else { set.files() });
+                folder.open()?.fetch(files, &gateway)
+            }
+            Self::Generate { sets, params, backend } => {
+                let backend = backend.backend()?;
+                // Finds a missing GPU before any long work.
+                backend.default_devices()?;
+                for set in sets {
+                    generate(set, &params, &*backend)?.iter().for_each(|path| print(path.display()));
+                }
+                eprintln!(
+                    "These parameters are insecure: servers take them only with --insecure-params, and the network rejects their proofs."
+                );
+                Ok(())
+            }
+        }
+    }
+}
+
+pub fn generate(set: ParamSet, folder: &Path, backend: &dyn Backend) -> Result<Vec<PathBuf>> {
+    let bar = byte_bar(format!("generating {set}"), 1);
+    params::generate(set, folder, backend, &|written, total| {
+        bar.set_length(total);
+        bar.inc(written);
+    })
+}

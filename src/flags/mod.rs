@@ -1,0 +1,16 @@
+//! Groups of flags that several commands share.
+
+mod api;
+mod nodes;
+mod storage;
+
+pub use api::ApiFlags;
+use clap::Args;
+pub use nodes::{BackendFlag, DeviceFlags, NodeFlags, SynthFlags};
+pub use storage::{DataFlag, FolderFlag, ParamFlags, StateFlags};
+
+/// A group's defaults, for a cluster that a command starts for itself. The environment is not read.
+pub fn defaults<T: Args + clap::FromArgMatches>() -> T {
+    let command = T::augment_args(clap::Command::new("defaults")).mut_args(|flag| flag.env(None));
+    T::from_arg_matches(&command.get_matches_from(["defaults"])).expect("every flag has a default")
+}

@@ -1,0 +1,86 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::builder::BoolishValueParser;
+use clap::{Args, value_parser};
+use proofyard_filecoin::ParamStore;
+use proofyard_queue::store::{EmbeddedStore, RedisStore};
+use proofyard_queue::{Micros, Queue};
+
+#[derive(Args)]
+pub struct DataFlag {
+    /// Folder for cached digests and circuits, and the embedded store [default: the user's data folder]
+    #[arg(long, env = "PROOFYARD_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+impl DataFlag {
+    fn path(&self) -> Option<PathBuf> {
+        self.data.clone().or_else(|| Some(dirs::data_dir()?.join("proofyard")))
+    }
+
+    pub fn created(&self) -> Result<PathBuf> {
+        let folder = self.path().context("this user has no data folder; pass --data")?;
+        std::fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot create the --data folder {}", folder.display()))?;
+        Ok(folder)
+    }
+
+    pub fn cache(&self) -> Option<PathBuf> {
+        Some(self.path()?.join("cache"))
+    }
+}
+
+#[derive(Args)]
+pub struct StateFlags {
+    #[command(flatten)]
+    pub data: DataFlag,
+    /// Seconds after which a silent node's work is given to another
+    #[arg(long, env = "PROOFYARD_LEASE", value_name = "SECONDS", default_value_t = 10, value_parser = value_parser!(u64).range(1..=3600))]
+    lease: u64,
+}
+
+impl StateFlags {
+    pub fn redis_queue(&self, url: &str) -> Result<Queue> {
+        Ok(Queue::open(RedisStore::connect(url)?, Duration::from_secs(self.lease))?)
+    }
+
+    pub fn embedded_queue(&self, folder: &Path) -> Result<Queue> {
+        let queue = Queue::open(EmbeddedStore::open(&folder.join("jobs.redb"))?, Duration::from_secs(self.lease))?;
+        // Only one process can have it open, so every lease in it is from one that is gone.
+        queue.reap(Micros::MAX)?;
+        Ok(queue)
+    }
+}
+
+#[derive(Args)]
+pub struct FolderFlag {
+    /// Folder of .params and .vk files [default: FIL_PROOFS_PARAMETER_CACHE, else /var/tmp/filecoin-proof-parameters]
+    #[arg(long, env = "PROOFYARD_PARAMS", value_name = "DIR")]
+    params: Option<PathBuf>,
+}
+
+impl FolderFlag {
+    pub fn path(&self) -> PathBuf {
+        let stock =
+            || std::env::var_os("FIL_PROOFS_PARAMETER_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        self.params.clone().or_else(stock).unwrap_or("/var/tmp/filecoin-proof-parameters".into())
+    }
+}
+
+#[derive(Args)]
+pub struct ParamFlags {
+    #[command(flatten)]
+    folder: FolderFlag,
+    /// Accept files without the official digest, such as generated ones. The network rejects their proofs
+    #[arg(long, env = "PROOFYARD_INSECURE_PARAMS", value_parser = BoolishValueParser::new())]
+    insecure_params: bool,
+}
+
+impl ParamFlags {
+    pub fn store(&self, cache: Option<PathBuf>) -> Arc<ParamStore> {
+        Arc::new(ParamStore::new(self.folder.path(), cache, self.insecure_params))
+    }
+}

@@ -1,0 +1,44 @@
+//! Opens the ports and sockets that flags name.
+
+use std::net::TcpListener;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+
+use anyhow::{Context, Result, ensure};
+use proofyard_coordinator::grpc;
+
+pub fn tcp(flag: &str, address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address.trim()).with_context(|| format!("cannot listen on {flag} {address:?}"))
+}
+
+/// Also returns the address as a client would give it.
+pub fn grpc(address: &str) -> Result<(grpc::Listener, String)> {
+    let address = address.trim();
+    let Some(path) = address.strip_prefix("unix://").or(address.strip_prefix("unix:")) else {
+        let listener = tcp("--grpc", address)?;
+        let bound = listener.local_addr()?.to_string();
+        return Ok((grpc::Listener::Tcp(listener), bound));
+    };
+    // A process that was killed leaves its socket behind.
+    if std::fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket()) {
+        ensure!(UnixStream::connect(path).is_err(), "another process listens on --grpc {address:?}");
+        std::fs::remove_file(path).with_context(|| format!("cannot replace the old socket {path:?}"))?;
+    }
+    let listener = UnixListener::bind(path).with_context(|| format!("cannot listen on --grpc {address:?}"))?;
+    Ok((grpc::Listener::Unix(listener), address.into()))
+}
+
+/// Also returns the address that synth nodes are told.
+pub fn assignments(flag: &str, address: &str, advertise: Option<String>) -> Result<(TcpListener, String)> {
+    let listener = tcp(flag, address)?;
+    let bound = listener.local_addr()?;
+    ensure!(
+        advertise.is_some() || !bound.ip().is_unspecified(),
+        "other hosts cannot dial {bound}; pass --advertise HOST:{}",
+        bound.port()
+    );
+    let advertised = advertise.unwrap_or(bound.to_string());
+    let has_port = advertised.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    ensure!(has_port, "--advertise needs a port, as in {advertised}:{}", bound.port());
+    Ok((listener, advertised))
+}
