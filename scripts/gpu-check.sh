@@ -62,8 +62,8 @@ prove_sample() {
 }
 
 check_kernels() { kernel-checks; }
-check_memcheck() { compute-sanitizer --tool memcheck --error-exitcode 1 kernel-checks --quiet checks::; }
-check_initcheck() { compute-sanitizer --tool initcheck --error-exitcode 1 kernel-checks --quiet checks::; }
+check_memcheck() { compute-sanitizer --tool memcheck --error-exitcode 1 "$(command -v kernel-checks)" --quiet checks::; }
+check_initcheck() { compute-sanitizer --tool initcheck --error-exitcode 1 "$(command -v kernel-checks)" --quiet checks::; }
 
 check_kinds() {
     serve 'porep-2k snarkpack porep-8m wpost-8m winning-8m snap-8m'

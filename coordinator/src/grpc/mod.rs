@@ -1,5 +1,6 @@
 //! The gRPC service that Curio calls in place of the cuzk daemon.
 
+mod authority;
 mod gate;
 mod proving;
 mod shelving;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use actix::Arbiter;
 use actix_web::http::StatusCode;
+use futures_util::TryStreamExt;
 use proto::proving_engine_server::{ProvingEngine, ProvingEngineServer};
 use proto::*;
 use tokio::sync::Semaphore;
@@ -70,7 +72,7 @@ pub(crate) fn serve(listener: Listener, service: Arc<Service>) -> std::io::Resul
             Listener::Unix(listener) => {
                 let listener =
                     listener.set_nonblocking(true).and_then(|()| tokio::net::UnixListener::from_std(listener))?;
-                router.serve_with_incoming(UnixListenerStream::new(listener)).await
+                router.serve_with_incoming(UnixListenerStream::new(listener).map_ok(authority::mended)).await
             }
         };
         stopped.map_err(std::io::Error::other)
