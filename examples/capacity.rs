@@ -16,7 +16,9 @@ use proofyard_workload::{Judge, Listing, Priority, Shard, Sharded, Synthesizer};
 const CIRCUIT: &str = "stand-in";
 const SAMPLES: usize = 100;
 const PARTITIONS: usize = 2;
-const GPU_WORKERS: usize = 4;
+/// As many as eight cards and their synth nodes have.
+const GPU_WORKERS: usize = 16;
+const SYNTH_NODES: usize = 8;
 
 /// Admits a real job as the product does, and any other body as a small job. It accepts every proof.
 struct StandIn;
@@ -161,8 +163,10 @@ async fn main() -> Result<()> {
         proofyard_coordinator::Config { token: None, grpc_allow: Vec::new(), backlog, retention: Duration::MAX };
     actix::spawn(proofyard_coordinator::start(config, listener, None, queue.clone(), Arc::new(StandIn))?);
     let (exchange, step_limit) = (Exchange::default(), Duration::from_secs(60));
-    let config = proofyard_synth_node::Config { workers: 4, outbox_bytes: 1 << 30, memory_bytes: 1 << 34, step_limit };
-    proofyard_synth_node::start(config, queue.clone(), Arc::new(StandIn), exchange.clone())?;
+    let config = proofyard_synth_node::Config { workers: 2, outbox_bytes: 1 << 30, memory_bytes: 1 << 34, step_limit };
+    for _ in 0..SYNTH_NODES {
+        proofyard_synth_node::start(config, queue.clone(), Arc::new(StandIn), exchange.clone())?;
+    }
 
     let bench = Bench { agent: ureq::Agent::config_builder().proxy(None).build().into(), url, queue };
     let measure = move || {

@@ -1,9 +1,14 @@
 //! No proof counts until it has been checked here, against inputs that the coordinator itself derived.
 
+use std::panic::resume_unwind;
+
 use proofyard_queue::{Event, Fault, Job, Lane, Need, Result, Stage, Step};
 use proofyard_workload::{Code, Refusal, catching_panics};
 
 use crate::actor::Coordinator;
+
+/// Side by side, their results share a write to disk.
+const JOBS_AT_ONCE: usize = 8;
 
 fn input_lost() -> Fault {
     Fault::new("input_lost", "a partition's public inputs are gone from the store; submit the job again")
@@ -17,7 +22,15 @@ fn lacks_key(job: &Job, refusal: &Refusal) {
 impl Coordinator {
     pub(crate) fn serve(&self, lane: Lane) -> Result<()> {
         let step = if lane.step == Step::Aggregation { Self::aggregate } else { Self::verify };
-        self.queue.waiting(lane).try_for_each(|job| step(self, &job?))
+        let mut waiting = self.queue.waiting(lane);
+        while let jobs @ [_, ..] = &waiting.by_ref().take(JOBS_AT_ONCE).collect::<Result<Vec<_>>>()?[..] {
+            std::thread::scope(|scope| {
+                let others: Vec<_> = jobs[1..].iter().map(|job| scope.spawn(move || step(self, job))).collect();
+                step(self, &jobs[0])?;
+                others.into_iter().try_for_each(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)))
+            })?;
+        }
+        Ok(())
     }
 
     fn verify(&self, job: &Job) -> Result<()> {

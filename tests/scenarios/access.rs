@@ -98,10 +98,7 @@ fn p10_redis_takes_a_password_and_tls_and_no_secret_reaches_a_log() {
     openssl.args("req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split(' '));
     succeeds(openssl.args(["-addext", "basicConstraints=CA:FALSE", "-keyout", text(&key), "-out", text(&certificate)]));
     let tls = ["--tls-port", &port, "--tls-cert-file", text(&certificate), "--tls-key-file", text(&key)];
-    let _redis = RedisServer::of(
-        "valkey-server",
-        &[&tls[..], &["--tls-auth-clients", "no", "--requirepass", "hush-redis"]].concat(),
-    );
+    let _redis = RedisServer::start(&[&tls[..], &["--tls-auth-clients", "no", "--requirepass", "hush-redis"]].concat());
     let command = |name, password: &str| {
         let mut command = role(name, &format!("rediss://:{password}@127.0.0.1:{port}"), params());
         command.env("SSL_CERT_FILE", &certificate).env("RUST_LOG", "trace").env("PROOFYARD_TOKEN", "hush-token");

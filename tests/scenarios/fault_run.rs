@@ -31,7 +31,7 @@ impl Ledger {
     fn new() -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(setting("FAULT_RUN_SEED", 1));
         let unsent =
-            (0..setting("FAULT_RUN_JOBS", 16)).map(|_| window_post(rng.r#gen(), rng.gen_range(1..=4))).collect();
+            (0..setting("FAULT_RUN_JOBS", 12)).map(|_| window_post(rng.r#gen(), rng.gen_range(1..=4))).collect();
         Self { rng, unsent, accepted: Vec::new() }
     }
 

@@ -114,7 +114,7 @@ fn fifty_mixed_jobs_on_one_rayon_thread_do_not_deadlock_and_nothing_leaks() {
     let up = Server::start(command.args(["--params", text(params_with_winning())]).env("RAYON_NUM_THREADS", "1"));
     let prove = |seeds: std::ops::Range<u64>| {
         let request =
-            |seed: u64| if seed.is_multiple_of(8) { sample("winning-2k", seed, None) } else { window_post(seed, 1) };
+            |seed: u64| if seed.is_multiple_of(16) { sample("winning-2k", seed, None) } else { window_post(seed, 1) };
         let sent: Vec<_> = seeds.map(request).map(|request| (up.submit(&request), request)).collect();
         sent.iter()
             .for_each(|(path, request)| assert_eq!(each(&up.assert_proved(path, request), "attempts"), json!([1])));

@@ -1,8 +1,10 @@
 //! Taking a partition from a lane, and holding it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use rand::seq::IteratorRandom;
 use uuid::Uuid;
 
 use crate::indexes::read_place;
@@ -13,6 +15,10 @@ use crate::{Backoff, Error, Event, Fault, Lane, Member, Micros, Need, Result, Sp
 const REPORT_PATIENCE: Duration = Duration::from_secs(120);
 /// A job whose circuit is loaded counts as this much older: enough to save reloading, and too little to starve another.
 const LOADED_HEAD_START: Micros = 60_000_000;
+
+/// Workers that all go for the first job take turns at its record, one write to disk each. So a node that keeps losing
+/// races picks at random among the first few jobs of that priority, up to this many.
+const MAX_SPREAD: usize = 32;
 
 /// A job, a partition and a token.
 pub(crate) type Attempt = (Uuid, usize, u64);
@@ -65,14 +71,22 @@ impl Member {
         let needs: Vec<_> = needs.iter().filter(|need| need.express == lane.express).collect();
         let (indexes, store) = (needs.iter().map(|need| lane.index_for(need)).collect::<Vec<_>>(), &self.queue.store);
         while !self.is_draining() && !self.has_left() {
-            let heads = store.members(&indexes, "", 1)?.into_iter().enumerate().filter_map(|(nth, mut places)| {
-                let place = places.pop()?;
-                let (mut order, id) = read_place(&place)?;
-                *order.last_mut()? += if is_loaded(needs[nth]) { 0 } else { LOADED_HEAD_START };
-                Some((order, id, nth, place))
-            });
-            let Some((_, id, nth, place)) = heads.min() else { break };
-            match self.claim_in(id, lane.step, event) {
+            let (spread, mut heads) = (self.spread.load(Relaxed).max(1), Vec::new());
+            for (nth, places) in store.members(&indexes, "", spread)?.into_iter().enumerate() {
+                let delay = if is_loaded(needs[nth]) { 0 } else { LOADED_HEAD_START };
+                heads.extend(places.into_iter().filter_map(|place| {
+                    let (order, id) = read_place(&place)?;
+                    Some((order[0], order.get(1)? + delay, id, nth, place))
+                }));
+            }
+            heads.sort();
+            let peers = heads.iter().take(spread).take_while(|(priority, ..)| *priority == heads[0].0);
+            let Some((_, _, id, nth, place)) = peers.choose(&mut rand::thread_rng()).cloned() else { break };
+            let claimed = self.claim_in(id, lane.step, event);
+            // Losing a race for the last piece of work says nothing about how crowded the lane is.
+            let crowded = matches!(claimed, Ok(None)) && heads.len() >= spread;
+            self.spread.store(if crowded { MAX_SPREAD.min(2 * spread) } else { spread - 1 }, Relaxed);
+            match claimed {
                 Ok(None) => {}
                 // Something else has deleted or overwritten it. It must not block the lane.
                 Err(error @ (Error::NoSuchJob(_) | Error::Unusable(_))) => {

@@ -1,7 +1,7 @@
 //! A worker's membership: its record, and the heartbeat that keeps it and its claims alive.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -25,6 +25,8 @@ pub struct Member {
     /// It must not wait for anything.
     status: Box<dyn Fn() -> Status + Send + Sync>,
     pub(crate) held: Mutex<HashMap<Attempt, Option<TimeLimit>>>,
+    /// How many jobs at the head of a lane it picks among.
+    pub(crate) spread: AtomicUsize,
     orders: Mutex<Orders>,
     stopping: AtomicBool,
     left: AtomicBool,
@@ -39,10 +41,22 @@ impl Member {
     pub fn join(queue: Queue, role: Role, status: impl Fn() -> Status + Send + Sync + 'static) -> Result<Arc<Self>> {
         let prefix = if role == Role::Gpu { "gpu" } else { "synth" };
         let name = format!("{prefix}-{}-{:04x}", process_name(), rand::random::<u16>());
-        let (held, orders, stopping, left, failure, announced, peers) = Default::default();
+        let (held, spread, orders, stopping, left, failure, announced, peers) = Default::default();
         let status = Box::new(status);
-        let member =
-            Arc::new(Self { queue, name, role, status, held, orders, stopping, left, failure, announced, peers });
+        let member = Arc::new(Self {
+            queue,
+            name,
+            role,
+            status,
+            held,
+            spread,
+            orders,
+            stopping,
+            left,
+            failure,
+            announced,
+            peers,
+        });
         member.announce()?;
         let (weak, queue) = (Arc::downgrade(&member), member.queue.clone());
         std::thread::spawn(move || keep_beating(&weak, &queue));

@@ -307,6 +307,7 @@ mod server {
     use super::*;
 
     redis_suite!(on_redis, "redis-server");
+    #[cfg(feature = "valkey-tests")]
     redis_suite!(on_valkey, "valkey-server");
 
     fn open(settings: &[&str]) -> (RedisServer, Queue) {

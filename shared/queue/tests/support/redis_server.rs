@@ -67,8 +67,7 @@ fn ask(port: u16, line: &str) -> std::io::Result<Vec<String>> {
 }
 
 fn launch(command: &mut Command, port: u16) -> Child {
-    let mut process =
-        command.spawn().expect("redis-server and valkey-server must be on PATH; scripts/test.sh installs them");
+    let mut process = command.spawn().expect("the server must be on PATH; scripts/test.sh installs it");
     while !ask(port, "DBSIZE").is_ok_and(|reply| reply.first().is_some_and(|line| !line.starts_with("-LOADING"))) {
         assert!(process.try_wait().unwrap().is_none(), "the server did not start");
         std::thread::sleep(Duration::from_millis(20));
