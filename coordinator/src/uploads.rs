@@ -41,8 +41,7 @@ impl Default for Uploads {
 
 fn large_permits(bytes: usize) -> Answer<u32> {
     match bytes {
-        ..=MIB => Ok(0),
-        ..=MAX_BODY_BYTES => Ok(bytes.div_ceil(MIB) as u32),
+        ..=MAX_BODY_BYTES => Ok(if bytes <= MIB { 0 } else { bytes.div_ceil(MIB) as u32 }),
         _ => Err(Problem::new(
             StatusCode::PAYLOAD_TOO_LARGE,
             "job_too_large",

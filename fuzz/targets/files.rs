@@ -30,7 +30,10 @@ static VALID: LazyLock<Valid> = LazyLock::new(|| {
     Valid { circuit: circuit.into(), params: std::fs::read(&file).unwrap(), device, file }
 });
 
-libfuzzer_sys::fuzz_target!(|input: (bool, Vec<(u16, u8)>, Option<u16>, &[u8])| {
+/// Each is a place, and the byte to put there.
+type Edits = Vec<(u16, u8)>;
+
+libfuzzer_sys::fuzz_target!(|input: (bool, Edits, Option<u16>, &[u8])| {
     let ((is_circuit, edits, cut, raw), path) = (input, VALID.file.path());
     let _ = Manifest::parse(raw);
     let mut bytes = if is_circuit { SAVED.to_vec() } else { VALID.params.clone() };

@@ -18,6 +18,9 @@ const LOOK_AGAIN: Duration = Duration::from_secs(1);
 /// The parts of a record that others wait for.
 type News = (bool, Vec<Need>, Vec<Outcome>);
 
+/// The count of news about nodes, the time, and the nodes then.
+type Peers = (u64, Instant, Arc<[Node]>);
+
 pub struct Member {
     pub(crate) queue: Queue,
     name: String,
@@ -33,7 +36,7 @@ pub struct Member {
     failure: OnceLock<String>,
     /// Held while announcing, so that a late heartbeat cannot follow `leave`.
     announced: Mutex<Option<News>>,
-    peers: Mutex<Option<(u64, Instant, Arc<[Node]>)>>,
+    peers: Mutex<Option<Peers>>,
 }
 
 impl Member {
