@@ -40,7 +40,11 @@ impl Actor for Coordinator {
         for (step, express) in [(Step::Verification, false), (Step::Verification, true), (Step::Aggregation, false)] {
             context.spawn(self.clone().keep_serving(Lane { step, express }).into_actor(self));
         }
-        context.spawn(self.clone().keep_up().into_actor(self));
+        // Apart, so that a long purge delays no lapsed lease.
+        let upkeep = Arc::new(Upkeep::new(self.queue.clone(), self.config.clone()));
+        for chore in [Upkeep::reap, Upkeep::forget] {
+            context.spawn(keep_doing(upkeep.clone(), chore).into_actor(self));
+        }
     }
 }
 
@@ -74,15 +78,14 @@ impl Coordinator {
             let _ = timeout(TICK, news.changed()).await;
         }
     }
+}
 
-    async fn keep_up(self) {
-        let upkeep = Arc::new(Upkeep::new(self.queue, self.config));
-        loop {
-            let upkeep = upkeep.clone();
-            if let Ok(Err(error)) = block(move || upkeep.round()).await {
-                tracing::warn!(%error, "cannot look for lapsed leases");
-            }
-            sleep(TICK).await;
+async fn keep_doing(upkeep: Arc<Upkeep>, chore: fn(&Upkeep) -> proofyard_queue::Result<()>) {
+    loop {
+        let upkeep = upkeep.clone();
+        if let Ok(Err(error)) = block(move || chore(&upkeep)).await {
+            tracing::warn!(%error, "cannot look after the queue");
         }
+        sleep(TICK).await;
     }
 }

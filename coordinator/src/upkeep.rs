@@ -22,7 +22,7 @@ impl Upkeep {
         Self { queue, config, rounds: Mutex::default() }
     }
 
-    pub fn round(&self) -> Result<()> {
+    pub fn reap(&self) -> Result<()> {
         let (now, (last, steady_since)) = (self.queue.now()?, &mut *self.rounds.lock());
         if now.abs_diff(std::mem::replace(last, now)) > GAP {
             *steady_since = now;
@@ -31,7 +31,11 @@ impl Upkeep {
         if now.saturating_sub(*steady_since) >= self.queue.lease().as_micros() as Micros / 2 {
             self.queue.reap(now)?;
         }
+        Ok(())
+    }
+
+    pub fn forget(&self) -> Result<()> {
         let retention = self.config.retention.as_micros().try_into().unwrap_or(Micros::MAX);
-        self.queue.forget_ended(now.saturating_sub(retention), self.config.backlog.bytes)
+        self.queue.forget_ended(self.queue.now()?.saturating_sub(retention), self.config.backlog.bytes)
     }
 }

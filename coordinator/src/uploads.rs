@@ -27,10 +27,26 @@ pub struct Uploads {
     large: Arc<Semaphore>,
 }
 
-/// Keep it for as long as the body.
+/// Freed when it is dropped.
 pub struct Room {
     _small: Option<OwnedSemaphorePermit>,
     large: OwnedSemaphorePermit,
+}
+
+struct Held {
+    body: Vec<u8>,
+    _room: Option<Arc<Room>>,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.body
+    }
+}
+
+/// The room lasts as long as the bytes, which is past the request if its client hangs up while they are being checked.
+pub fn holding(body: Vec<u8>, room: Option<Arc<Room>>) -> Bytes {
+    Bytes::from_owner(Held { body, _room: room })
 }
 
 impl Default for Uploads {
@@ -66,7 +82,7 @@ impl Uploads {
         stated: Option<usize>,
         mut chunks: impl Stream<Item = Result<Bytes, E>> + Unpin,
         patience: Duration,
-    ) -> Answer<(Bytes, Room)> {
+    ) -> Answer<(Bytes, Arc<Room>)> {
         let mut room = timeout(patience, self.room(large_permits(stated.unwrap_or(0))?)).await.map_err(no_room)??;
         let (mut body, deadline) = (Vec::with_capacity(stated.unwrap_or(0)), Instant::now() + TIME_LIMIT);
         let too_slow = |_| {
@@ -83,7 +99,8 @@ impl Uploads {
             room.large.merge(self.large.clone().try_acquire_many_owned(more).map_err(no_room)?);
             body.extend_from_slice(&chunk);
         }
-        Ok((body.into(), room))
+        let room = Arc::new(room);
+        Ok((holding(body, Some(room.clone())), room))
     }
 
     async fn room(&self, permits: u32) -> Answer<Room> {
@@ -104,8 +121,8 @@ mod tests {
 
     use super::*;
 
-    async fn read(uploads: &Uploads, stated: usize) -> Answer<Room> {
-        Ok(uploads.read(Some(stated), stream::empty::<Result<Bytes, String>>(), Duration::from_secs(60)).await?.1)
+    async fn read(uploads: &Uploads, stated: usize) -> Answer<Bytes> {
+        Ok(uploads.read(Some(stated), stream::empty::<Result<Bytes, String>>(), Duration::from_secs(60)).await?.0)
     }
 
     #[tokio::test(start_paused = true)]

@@ -5,7 +5,7 @@
 //! worker B        | finish, commit | fetch, upload     | acquire  kernels  release |
 //! ```
 //!
-//! A standby beside them takes express work only, and goes first at the mutex.
+//! Each has a standby that takes express work only, and goes first at the mutex.
 
 mod catalog;
 mod gpu_mutex;
@@ -78,13 +78,14 @@ pub fn start(
 
     let reporter = steward.clone();
     let (member, config) = (Member::join(queue, Role::Gpu, move || reporter.status())?, Arc::new(config));
-    let reachability = Arc::new(reachability::Reachability::default());
-    for (shelf, (express, workers)) in
-        shelves.iter().flat_map(|s| [(s, (false, config.workers_per_device)), (s, (true, 1))])
-    {
-        let (member, config, steward, reachability) =
-            (member.clone(), config.clone(), steward.clone(), reachability.clone());
-        GpuWorker { member, config, steward, reachability, shelf: shelf.clone(), express }.start_pool(workers);
+    for express in [false, true] {
+        // One for each track, so that a large transfer which failed does not pause a small one.
+        let reachability = Arc::new(reachability::Reachability::default());
+        for shelf in shelves.iter().cloned() {
+            let (member, steward, reachability) = (member.clone(), steward.clone(), reachability.clone());
+            GpuWorker { member, config: config.clone(), steward, reachability, shelf, express }
+                .start_pool(config.workers_per_device);
+        }
     }
     steward.start(member.clone());
     Ok(member)

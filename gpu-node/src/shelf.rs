@@ -50,25 +50,30 @@ impl Shelf {
         let self_test = Loaded::new(&*device, mutex.clone(), Need::default(), circuit.clone(), params, &|_| {})?;
         let (health, loaded, loading, suspended) = Default::default();
         let shelf = Self { ordinal, health, device, mutex, catalog, progress, self_test, loaded, loading, suspended };
-        shelf.test_device();
+        shelf.test_device().map_err(Error::Device)?;
         Ok(shelf)
     }
 
-    /// Sets the device aside if it fails.
-    pub fn test_device(&self) -> bool {
+    /// Sets the device aside if it fails. An error is the driver's, from which only a new process recovers.
+    pub fn test_device(&self) -> Result<bool, String> {
         let fault = match self.self_test.rehearse(&SelfTest::assignment()) {
-            Ok(true) => return true,
+            Ok(true) => return Ok(true),
+            Err(Setback::DeviceFailed(cause)) => return Err(cause),
             Ok(false) => "the proof was wrong".into(),
             Err(setback) => setback.to_string(),
         };
         tracing::error!(device = self.ordinal, fault, "the self-test failed, so the device is set aside");
         self.health.set_aside(format!("device {} failed its self-test: {fault}", self.ordinal));
-        false
+        Ok(false)
     }
 
     /// What this device can prove now.
     pub fn offers(&self) -> Vec<Need> {
-        let mut needs = if self.health.why_aside().is_none() { self.catalog.needs() } else { Vec::new() };
+        if self.health.why_aside().is_none() { self.loadable() } else { Vec::new() }
+    }
+
+    pub fn loadable(&self) -> Vec<Need> {
+        let mut needs = self.catalog.needs();
         let suspended = self.suspended.lock();
         needs.retain(|need| !suspended.iter().any(|(own, since)| own.matches(need) && since.elapsed() < SUSPENSION));
         needs

@@ -62,7 +62,8 @@ impl Steward {
         for shelf in self.shelves.iter().filter(|shelf| shelf.health.is_due_another_chance()) {
             // The fault may have been in the card's copy of some parameters.
             shelf.unload(|_| true);
-            if shelf.test_device() {
+            if shelf.test_device()? {
+                self.warm_one(shelf)?;
                 tracing::info!(device = shelf.ordinal, "the self-test passed, so the device takes work again");
                 shelf.health.reinstate();
                 news = true;
@@ -81,21 +82,24 @@ impl Steward {
 
     /// Loads each express circuit and proves with it once, so that the first real job pays for neither.
     pub fn warm(&self) -> Result<(), String> {
-        for shelf in &self.shelves {
-            for need in shelf.offers().iter().filter(|need| need.express && !shelf.has(need)) {
-                let rehearsal = self.catalog.library.rehearsal(&need.circuit).map_err(|refusal| refusal.detail)?;
-                let fault = match shelf.get(need).and_then(|loaded| loaded.rehearse(&rehearsal)) {
-                    Ok(true) => continue,
-                    Ok(false) => "its first proof was wrong".into(),
-                    Err(Setback::DeviceFailed(cause)) => {
-                        return Err(format!("device {} failed: {cause}", shelf.ordinal));
-                    }
-                    Err(setback) => setback.to_string(),
-                };
-                tracing::error!(device = shelf.ordinal, circuit = need.circuit, fault, "cannot offer a circuit");
-                shelf.suspend(need);
-                shelf.unload(|loaded| loaded == need);
-            }
+        self.shelves
+            .iter()
+            .filter(|shelf| shelf.health.why_aside().is_none())
+            .try_for_each(|shelf| self.warm_one(shelf))
+    }
+
+    fn warm_one(&self, shelf: &Shelf) -> Result<(), String> {
+        for need in shelf.loadable().iter().filter(|need| need.express && !shelf.has(need)) {
+            let rehearsal = self.catalog.library.rehearsal(&need.circuit).map_err(|refusal| refusal.detail)?;
+            let fault = match shelf.get(need).and_then(|loaded| loaded.rehearse(&rehearsal)) {
+                Ok(true) => continue,
+                Ok(false) => "its first proof was wrong".into(),
+                Err(Setback::DeviceFailed(cause)) => return Err(format!("device {} failed: {cause}", shelf.ordinal)),
+                Err(setback) => setback.to_string(),
+            };
+            tracing::error!(device = shelf.ordinal, circuit = need.circuit, fault, "cannot offer a circuit");
+            shelf.suspend(need);
+            shelf.unload(|loaded| loaded == need);
         }
         Ok(())
     }

@@ -74,8 +74,10 @@ impl GpuWorker {
         }
         let (shelf, expected) = (&self.shelf, self.config.exchange.expect());
         let ticket = Ticket { address: self.config.address.clone(), secret: expected.secret };
-        let claim =
-            self.member.claim_ticket(self.express, &shelf.offers(), |need| shelf.has(need), shelf.ordinal, ticket)?;
+        let mut needs = shelf.offers();
+        // Loading could wait behind a large circuit, while another device has this one ready.
+        needs.retain(|need| !need.express || shelf.has(need));
+        let claim = self.member.claim_ticket(self.express, &needs, |need| shelf.has(need), shelf.ordinal, ticket)?;
         Ok(claim.map(|claim| (claim, expected)))
     }
 
@@ -137,7 +139,9 @@ impl GpuWorker {
             return Setback::BadInput(Fault::new("unsatisfied_witness", detail));
         }
         self.shelf.health.note_wrong_proof();
-        self.shelf.test_device();
+        if let Err(cause) = self.shelf.test_device() {
+            return Setback::DeviceFailed(cause);
+        }
         let aside = self.shelf.health.why_aside().map(|reason| format!(", and is set aside: {reason}"));
         let _ = self.member.announce();
         let detail = format!("device {} made a wrong proof{}", self.shelf.ordinal, aside.unwrap_or_default());

@@ -150,3 +150,25 @@ fn reflection_describes_all_eight_calls() {
         ["Prove", "SubmitProof", "AwaitProof", "CancelProof", "GetStatus", "GetMetrics", "PreloadSRS", "EvictSRS"];
     assert!(calls.iter().all(|name| described.contains(&format!("{name}\u{12}"))), "{described}");
 }
+
+#[test]
+fn more_waiting_calls_than_there_is_room_for_uploads_hold_nobody_up() {
+    let data = tempdir().unwrap();
+    let up = Server::up(params(), data.path(), &[]);
+    up.post(&format!("/v1/nodes/{}/drain", up.name()), "");
+    eventually(|| (up.node(&up.name())["state"] == "drained").then_some(()));
+    let job_id = up.submit(&window_post(1, 1)).replace("/v1/jobs/", "");
+    curio::connected(&up.grpc, async |channel| {
+        let (mut client, request) =
+            (curio::Client::new(channel), AwaitProofRequest { job_id: job_id.clone(), timeout_ms: 0 });
+        let wait =
+            |(mut client, request): (curio::Client, _)| actix::spawn(async move { client.await_proof(request).await });
+        let waiting: Vec<_> = vec![(client.clone(), request); 600].into_iter().map(wait).collect();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let cancel = client.cancel_proof(CancelProofRequest { job_id });
+        tokio::time::timeout(Duration::from_secs(120), cancel).await.unwrap().unwrap();
+        for call in waiting {
+            assert_eq!(call.await.unwrap().unwrap().get_ref().status(), Outcome::Cancelled);
+        }
+    });
+}

@@ -195,7 +195,7 @@ fn p6_overload_is_refused_with_flat_memory_and_nothing_outlasts_retention() {
 
 #[test]
 fn p7_a_winning_post_waits_for_one_running_partition_at_most() {
-    let (winning, params) = (sample("winning-2k", 1, None), text(params_with_winning()));
+    let (winning, params) = ([1, 2].map(|seed| sample("winning-2k", seed, None)), text(params_with_winning()));
     let cluster = Cluster::with(&["--params", params]);
     let (api, _synth, gpu) = (&cluster.api, cluster.synth_node(), cluster.node("gpu-node", &["--params", params]));
     gpu.fault("stall-kernels", true);
@@ -204,14 +204,16 @@ fn p7_a_winning_post_waits_for_one_running_partition_at_most() {
     let bulk_path = api.submit(&bulk);
     api.wait_for_states(&bulk_path, &["proving", "proving", "ready", "ready", "queued"]);
 
-    let path = api.submit(&winning);
-    api.wait_for_states(&path, &["proving"]);
+    let paths = winning.each_ref().map(|request| api.submit(request));
+    paths.iter().for_each(|path| api.wait_for_states(path, &["proving"]));
     std::thread::sleep(Duration::from_millis(500));
     gpu.fault("stall-kernels", false);
     let turn = |partition: &Value| partition["timings"]["lock_acquired_at_ms"].as_f64().unwrap();
-    let (own, others) =
-        (turn(&api.assert_proved(&path, &winning)["partitions"][0]), api.assert_proved(&bulk_path, &bulk));
-    assert_eq!(partitions(&others).iter().filter(|other| turn(other) < own).count(), 1);
+    let others = api.assert_proved(&bulk_path, &bulk);
+    for (path, request) in paths.iter().zip(&winning) {
+        let own = turn(&api.assert_proved(path, request)["partitions"][0]);
+        assert_eq!(partitions(&others).iter().filter(|other| turn(other) < own).count(), 1);
+    }
 }
 
 #[test]

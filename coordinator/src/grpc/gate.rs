@@ -57,7 +57,7 @@ async fn admit(service: &Service, request: Request) -> Answer<Request> {
     // Curio has few attempts, so it waits for room for as long as its own deadline allows.
     let (body, room) = service.uploads.read(stated, stream::iter(first).chain(chunks), Duration::MAX).await?;
     check_field_count(&body[PREFIX_BYTES.min(body.len())..], head.uri.path().ends_with("/Prove"))?;
-    head.extensions.insert(Arc::new(room));
+    head.extensions.insert(room);
     Ok(Request::from_parts(head, Body::from(body)))
 }
 

@@ -115,7 +115,8 @@ impl ProvingEngine for Engine {
     }
 
     async fn await_proof(&self, request: Request<AwaitProofRequest>) -> Reply<AwaitProofResponse> {
-        reply(self.wait(request.get_ref()).await)
+        // Dropping the rest of the request frees its room among the uploads, here and below.
+        reply(self.wait(&request.into_inner()).await)
     }
 
     async fn cancel_proof(&self, request: Request<CancelProofRequest>) -> Reply<CancelProofResponse> {
@@ -132,10 +133,10 @@ impl ProvingEngine for Engine {
     }
 
     async fn preload_srs(&self, request: Request<PreloadSrsRequest>) -> Reply<PreloadSrsResponse> {
-        reply(shelving::preload(&self.service, &request.get_ref().circuit_id).await)
+        reply(shelving::preload(&self.service, &request.into_inner().circuit_id).await)
     }
 
     async fn evict_srs(&self, request: Request<EvictSrsRequest>) -> Reply<EvictSrsResponse> {
-        reply(shelving::evict(&self.service, &request.get_ref().circuit_id).await)
+        reply(shelving::evict(&self.service, &request.into_inner().circuit_id).await)
     }
 }

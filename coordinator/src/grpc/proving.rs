@@ -1,5 +1,6 @@
 //! The calls about one job.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::web::{Bytes, block};
@@ -16,6 +17,7 @@ use super::proto::await_proof_response::Status;
 use super::proto::*;
 use crate::problem::Problem;
 use crate::service::{Answer, job_id};
+use crate::uploads::{Room, holding};
 
 pub const WAITING_ROOM_MIB: usize = 2048;
 const MAX_LABEL_BYTES: usize = 256;
@@ -29,7 +31,7 @@ pub const KINDS: [(ProofKind, &str, &str); 4] = [
 ];
 
 /// The same job as an HTTP body, so that both ways in have one decoder.
-fn as_json(mut call: SubmitProofRequest) -> Answer<Bytes> {
+fn as_json(mut call: SubmitProofRequest) -> Answer<Vec<u8>> {
     let invalid = |detail: String| Problem::from(Code::InvalidField.because(detail));
     let &(kind, name, _) = (KINDS.iter().find(|(kind, ..)| *kind as i32 == call.proof_kind))
         .ok_or_else(|| invalid(format!("proof_kind is {}; it must be from 1 to 4", call.proof_kind)))?;
@@ -61,7 +63,7 @@ fn as_json(mut call: SubmitProofRequest) -> Answer<Bytes> {
     job["vanilla_proof"] = text(&call.vanilla_proof);
     job["vanilla_proofs"] = call.vanilla_proofs.iter().map(|proof| STANDARD.encode(proof)).collect();
     drop(call);
-    Ok(serde_json::to_vec(&job).expect("plain data serialises").into())
+    Ok(serde_json::to_vec(&job).expect("plain data serialises"))
 }
 
 fn result_of(job: &Job) -> AwaitProofResponse {
@@ -88,13 +90,17 @@ fn result_of(job: &Job) -> AwaitProofResponse {
 impl Engine {
     /// A refusal costs Curio one of few attempts, so a job waits out a full queue or an absent store.
     async fn enqueue(&self, request: Request<SubmitProofRequest>) -> Answer<Job> {
-        let (_, upload_room, call) = request.into_parts();
-        let submission = self.service.shard(block(|| as_json(call)).await??).await?;
-        let (mut upload_room, mut waiting_room, mut backoff) = (Some(upload_room), None, Backoff::default());
+        let (_, mut extensions, call) = request.into_parts();
+        let mut upload_room = extensions.remove::<Arc<Room>>();
+        let for_body = upload_room.clone();
+        let submission =
+            self.service.shard(block(|| as_json(call).map(|json| holding(json, for_body))).await??).await?;
+        let (mut waiting_room, mut backoff) = (None, Backoff::default());
         loop {
             match self.service.enqueue(submission.clone()).await {
                 Err(problem) if problem.is_passing() => {
-                    if waiting_room.is_none() {
+                    // An express job is small, and keeps its place among the small uploads.
+                    if waiting_room.is_none() && !submission.spec.need.express {
                         let permits = self.waiting_room.try_acquire_many(submission.bytes().div_ceil(1 << 20) as u32);
                         waiting_room = Some(permits.map_err(|_| problem)?);
                         upload_room.take();

@@ -102,11 +102,15 @@ impl Member {
     /// `None` if others took all that the job had.
     fn claim_in(self: &Arc<Self>, id: Uuid, step: Step, event: &Event) -> Result<Option<Claim>> {
         let (lease, mut chosen) = (self.queue.lease().as_micros() as Micros, None);
-        let (job, claimed) = self.queue.update(id, |job, now| {
-            chosen = job.partitions.iter().position(|partition| step.takes(&partition.stage));
-            chosen.is_some_and(|index| job.apply(index, job.partitions[index].token, event.clone(), now, lease))
+        let (job, _) = self.queue.update(id, |job, now| {
+            let first = job.partitions.iter().position(|partition| step.takes(&partition.stage));
+            let mut apply = |index: usize, event| job.apply(index, job.partitions[index].token, event, now, lease);
+            // An assignment whose synth node has gone would never arrive.
+            let lapsed = first.is_some_and(|index| apply(index, Event::Expire { by: now }));
+            chosen = first.filter(|&index| !lapsed && apply(index, event.clone()));
+            lapsed || chosen.is_some()
         })?;
-        let Some(partition) = chosen.filter(|_| claimed) else { return Ok(None) };
+        let Some(partition) = chosen else { return Ok(None) };
         let claim =
             Claim { job: id, partition, token: job.partitions[partition].token, spec: job.spec, member: self.clone() };
         self.held.lock().insert(claim.attempt(), None);

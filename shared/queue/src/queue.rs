@@ -17,6 +17,11 @@ const FORMAT: &[u8] = b"1";
 /// Jobs read at a time from a lane.
 const PAGE: usize = 16;
 
+/// In percent. Other jobs must not shut out an express one.
+fn fill_limit(express: bool) -> u64 {
+    if express { 90 } else { 80 }
+}
+
 pub(crate) fn job_key(id: Uuid) -> String {
     format!("job:{id}")
 }
@@ -167,7 +172,7 @@ impl Queue {
     }
 
     pub fn check_writable(&self) -> Result<()> {
-        self.store.check_room(0)?;
+        self.store.check_room(0, fill_limit(false))?;
         self.store.commit(Batch { write: vec![("probe".into(), Some(Vec::new()))], ..Batch::default() })
     }
 
@@ -183,7 +188,7 @@ impl Queue {
                 Some(Err(error)) => return Err(error),
             }
             self.check_backlog(limit)?;
-            self.store.check_room(submission.bytes())?;
+            self.store.check_room(submission.bytes(), fill_limit(submission.spec.need.express))?;
             let mut created = None;
             self.store.transact(std::slice::from_ref(&content), &mut |found, now| {
                 let job = Job::new(submission.spec.clone(), submission.partitions.len(), now);

@@ -248,6 +248,19 @@ fn jobs_are_listed_newest_first_by_page_and_filter(queue: Queue) {
     assert!(sectors(Filter { kind: Some("none".into()), ..all() }).is_empty());
 }
 
+fn the_ticket_of_a_lapsed_synth_node_goes_back_to_synthesis(store: impl Store + 'static) {
+    let queue = Queue::open(store, Duration::from_millis(1)).unwrap();
+    let id = submit(&queue, "job", 0, 1).id;
+    for event in [Event::ClaimSynthesis { node: "gone".into() }, Event::Synthesized] {
+        assert!(queue.apply(id, 0, 0, &event).unwrap());
+    }
+    std::thread::sleep(2 * queue.lease());
+    let ticket = Ticket { address: String::new(), secret: [0; 16] };
+    assert!(join(&queue, Role::Gpu).claim_ticket(false, &usual(), |_| true, 0, ticket).unwrap().is_none());
+    let partition = queue.job(id).unwrap().partitions.remove(0);
+    assert_eq!((partition.stage, partition.attempts), (Stage::Queued, 0));
+}
+
 fn a_deleted_record_does_not_block_its_lane(store: impl Store + 'static) {
     let place = format!("000_{:020}_{}", 1, uuid::Uuid::nil());
     store.commit(Batch { list: vec![("synthesis:usual:".into(), place)], ..Batch::default() }).unwrap();
@@ -263,7 +276,8 @@ macro_rules! suite {
     };
     () => {
         suite!(store: a_store_keeps_values_members_and_tallies_together, a_newer_format_is_refused,
-            a_store_in_format_1_is_read, a_deleted_record_does_not_block_its_lane;
+            a_store_in_format_1_is_read, a_deleted_record_does_not_block_its_lane,
+            the_ticket_of_a_lapsed_synth_node_goes_back_to_synthesis;
             queue: work_goes_by_priority_then_age, racing_submissions_make_one_job, racing_workers_claim_each_partition_once,
             lapsed_work_returns_and_released_work_costs_nothing, a_retry_keeps_verified_partitions,
             ended_jobs_are_forgotten_whole, a_submission_wakes_its_lane, jobs_are_listed_newest_first_by_page_and_filter);
@@ -327,15 +341,28 @@ mod server {
         assert_eq!(queue.job(job.id).unwrap().state(), State::Done);
     }
 
+    fn used_memory(server: &RedisServer) -> u64 {
+        // Until Redis trims the buffers that the large writes left.
+        std::thread::sleep(Duration::from_secs(4));
+        server
+            .command(&["INFO", "memory"])
+            .iter()
+            .find_map(|line| line.strip_prefix("used_memory:")?.parse().ok())
+            .unwrap()
+    }
+
     #[test]
     fn a_filling_redis_refuses_new_jobs_while_old_ones_finish() {
-        let (_server, queue) = open(&["--maxmemory", "20mb"]);
+        let (server, queue) = open(&["--maxmemory", "20mb"]);
         let first = submit(&queue, "first", 1, 1).id;
         let bulky = |nth: u32| Submission {
             partitions: vec![[vec![0; 1 << 20], vec![]]],
             ..submission(&nth.to_string(), 0, 1)
         };
         assert!((0..20).find_map(|nth| queue.submit(&bulky(nth), ROOMY).err()).unwrap().to_string().contains("80%"));
+        server.command(&["CONFIG", "SET", "maxmemory", &(used_memory(&server) * 100 / 85).to_string()]);
+        assert!(queue.submit(&submission("small", 0, 1), ROOMY).is_err());
+        submit(&queue, "express", 0, 1);
         finish_next_partition(&queue);
         assert_eq!(queue.job(first).unwrap().proof(), Some(vec![0]));
     }

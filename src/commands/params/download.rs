@@ -17,6 +17,8 @@ use crate::terminal::byte_bar;
 const FRUITLESS_TRIES: u32 = 6;
 /// The client has no limit on silence, only on a whole body. So the file comes in turns, each resuming the last.
 const TURN: Duration = Duration::from_secs(120);
+/// For a server that cannot resume.
+const WHOLE_FILE: Duration = Duration::from_secs(6 * 3600);
 /// The largest official file has 57 GiB.
 const MAX_BYTES: u64 = 128 << 30;
 
@@ -95,12 +97,13 @@ impl Transfer<'_> {
         let request = ureq::get(self.url).header("Range", format!("bytes={have}-")).config();
         let request =
             request.http_status_as_error(false).timeout_connect(Some(TURN / 4)).timeout_recv_response(Some(TURN));
-        let mut response = match request.timeout_recv_body(self.resumable.then_some(TURN)).build().call() {
-            Ok(response) => response,
-            Err(cause) => return Ok(Err(cause.into())),
-        };
+        let mut response =
+            match request.timeout_recv_body(Some(if self.resumable { TURN } else { WHOLE_FILE })).build().call() {
+                Ok(response) => response,
+                Err(cause) => return Ok(Err(cause.into())),
+            };
         match response.status().as_u16() {
-            206 => {}
+            206 => self.resumable = true,
             // All of it is here already.
             416 if have > 0 => return Ok(Ok(())),
             200 => {

@@ -35,8 +35,8 @@ pub trait Store: Send + Sync {
 
     fn tallies(&self) -> Result<BTreeMap<String, i64>>;
 
-    /// Refuses new work early, so that jobs which are under way still have room to finish.
-    fn check_room(&self, _bytes: u64) -> Result<()> {
+    /// Refuses new work that would fill the store past `percent`, so that jobs under way still have room to finish.
+    fn check_room(&self, _bytes: u64, _percent: u64) -> Result<()> {
         Ok(())
     }
 

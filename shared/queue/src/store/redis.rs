@@ -159,13 +159,13 @@ impl Store for RedisStore {
         self.with(|redis| cmd("HGETALL").arg(TALLIES).query(redis))
     }
 
-    fn check_room(&self, bytes: u64) -> Result<()> {
+    fn check_room(&self, bytes: u64, percent: u64) -> Result<()> {
         let [used, limit] =
             self.memory_info(["used_memory", "maxmemory"])?.map(|number| number.parse().unwrap_or(0u64));
-        if limit == 0 || used + bytes <= limit / 5 * 4 {
+        if limit == 0 || used + bytes <= limit / 100 * percent {
             return Ok(());
         }
-        Err(Error::Store("a new job would fill Redis past 80% of its maxmemory".into()))
+        Err(Error::Store(format!("a new job would fill Redis past {percent}% of its maxmemory")))
     }
 
     fn transact(&self, keys: &[String], plan: Plan) -> Result<()> {
