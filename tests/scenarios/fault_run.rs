@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
+use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
@@ -15,6 +16,7 @@ use crate::support::redis_server::RedisServer;
 use crate::support::{Server, eventually, params, partitions, signal, window_post};
 
 const ROLES: [&str; 6] = ["coordinator", "coordinator", "synth-node", "synth-node", "gpu-node", "gpu-node"];
+const FAULTS: [&str; 4] = ["kill", "pause", "cut", "silence"];
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
@@ -76,11 +78,15 @@ fn a_cluster_finishes_every_accepted_job_exactly_once() {
     let (mut redis, mut ledger, mut faults) = (RedisServer::start(&[]), Ledger::new(), BTreeMap::<_, u32>::new());
     let links = ROLES.map(|_| Proxy::to(redis.port));
     let start = |nth: usize| Server::start(&mut role(ROLES[nth], &format!("redis://{}", links[nth].address), params()));
-    let mut servers: [Server; 6] = std::array::from_fn(start);
+    let (mut servers, mut deck): ([Server; 6], _) = (std::array::from_fn(start), Vec::new());
 
     while !ledger.unsent.is_empty() {
-        let (victim, fault) =
-            (ledger.rng.gen_range(0..=ROLES.len()), ["kill", "pause", "cut", "silence"][ledger.rng.gen_range(0..4)]);
+        // Dealt from a shuffled deck, so that a long run has every fault on every victim. The last victim is Redis.
+        if deck.is_empty() {
+            deck.extend((0..=ROLES.len()).flat_map(|victim| FAULTS.map(|fault| (victim, fault))));
+            deck.shuffle(&mut ledger.rng);
+        }
+        let (victim, fault) = deck.pop().unwrap();
         *faults.entry((*ROLES.get(victim).unwrap_or(&"redis"), fault)).or_default() += 1;
         let set_links = |link| {
             links
