@@ -11,7 +11,7 @@ use proofyard_groth16::{Assignment, ProofBytes};
 use proofyard_queue::store::RedisStore;
 use proofyard_queue::{Backlog, Event, Lane, Member, Need, Queue, Report, Role, State, Status, Step, Ticket, Topic};
 use proofyard_wire::Exchange;
-use proofyard_workload::{Judge, Listing, Priority, Shard, Sharded, Synthesizer};
+use proofyard_workload::{Judge, Listing, Particulars, Priority, Schema, Shard, Sharded, Synthesizer};
 
 const CIRCUIT: &str = "stand-in";
 const SAMPLES: usize = 100;
@@ -24,6 +24,18 @@ const SYNTH_NODES: usize = 8;
 struct StandIn;
 
 impl Judge for StandIn {
+    fn kinds(&self) -> &'static [&'static str] {
+        &[CIRCUIT]
+    }
+
+    fn request_schema(&self) -> Schema {
+        unreachable!("nothing here asks for the API's description")
+    }
+
+    fn convert(&self, _: &[u8], _: &Particulars) -> proofyard_workload::Result<Vec<u8>> {
+        unreachable!("no file is submitted here")
+    }
+
     fn admit(&self, body: &[u8]) -> proofyard_workload::Result<Sharded> {
         if body.starts_with(b"{") {
             return proofyard_filecoin::shard(body);
@@ -155,7 +167,7 @@ impl Bench {
 #[actix::main]
 async fn main() -> Result<()> {
     let redis = std::env::args().nth(1).context("give the URL of an empty Redis")?;
-    let queue = Queue::open(RedisStore::connect(&redis)?, Duration::from_secs(10))?;
+    let queue = Queue::open(RedisStore::connect(&redis, None)?, Duration::from_secs(10))?;
     ensure!(queue.list(&Default::default(), "", 1)?.jobs.is_empty(), "this Redis has jobs in it");
     let (listener, backlog) = (TcpListener::bind("127.0.0.1:0")?, Backlog { jobs: u64::MAX, bytes: u64::MAX });
     let url = format!("http://{}/v1/jobs", listener.local_addr()?);

@@ -1,11 +1,12 @@
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{bench, demo, jobs, lists, params, sample, servers, verify};
+use crate::commands::{bench, demo, doctor, health, jobs, lists, params, sample, servers, verify};
+use crate::logging::LogFlag;
 
 /// A Groth16 proving cluster for Filecoin.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "proofyard", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -60,11 +61,25 @@ pub enum Command {
     Verify(verify::Verify),
     /// Measure proofs end to end, over HTTP
     Bench(bench::Bench),
+    /// Check this host: its driver, cards, memory, parameters and Redis
+    Doctor(doctor::Doctor),
+    /// Succeed if a server on this host is working, for a container's health check
+    #[command(subcommand)]
+    Health(health::Health),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
-    pub fn is_server(&self) -> bool {
-        matches!(self, Self::Up(_) | Self::Coordinator(_) | Self::SynthNode(_) | Self::GpuNode(_))
+    /// `None` unless it is a server.
+    pub fn server_logs(&self) -> Option<LogFlag> {
+        match self {
+            Self::Up(servers::Up { logs, .. })
+            | Self::Coordinator(servers::Coordinator { logs, .. })
+            | Self::SynthNode(servers::SynthNode { logs, .. })
+            | Self::GpuNode(servers::GpuNode { logs, .. }) => Some(*logs),
+            _ => None,
+        }
     }
 
     pub fn run(self) -> Result<()> {
@@ -85,6 +100,14 @@ impl Command {
             Self::Sample(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Bench(command) => command.run(),
+            Self::Doctor(command) => command.run(),
+            Self::Health(command) => command.run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "proofyard", &mut script);
+                crate::terminal::print(String::from_utf8(script)?);
+                Ok(())
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ use proofyard_queue::Fault;
 use ureq::http::{Request, StatusCode};
 use uuid::Uuid;
 
+pub const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 /// Jobs outlive a restart of the coordinator or of its store, so a waiting client should too.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(60);
 /// A full page of the largest jobs.
@@ -88,6 +89,10 @@ impl Client {
 
     pub fn proof(&self, id: Uuid) -> Result<Vec<u8>> {
         self.call("GET", &format!("/v1/jobs/{id}/proof"), &[])
+    }
+
+    pub fn check_ready(&self) -> Result<()> {
+        self.call("GET", "/readyz", &[]).map(drop)
     }
 
     pub fn nodes(&self) -> Result<Vec<NodeView>> {

@@ -8,6 +8,7 @@ mod commands;
 mod faults;
 mod flags;
 mod listeners;
+mod logging;
 mod stock_verifier;
 mod terminal;
 
@@ -15,13 +16,14 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let command = cli::parse();
-    terminal::start_logging(command.is_server());
+    let server_logs = command.server_logs();
+    logging::start(server_logs);
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with any C compiler")]
     let _already_installed = rustls::crypto::ring::default_provider().install_default();
     match command.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            logging::report(server_logs, &error);
             ExitCode::FAILURE
         }
     }

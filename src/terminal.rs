@@ -1,16 +1,15 @@
-//! Logs and progress bars, which share standard error. Bars show only on a terminal.
+//! Tables, and progress bars. Bars share standard error with the logs, and show only on a terminal.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use proofyard_coordinator::view::JobView;
-use tracing_subscriber::EnvFilter;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-struct AboveBars;
+pub struct AboveBars;
 
 impl Write for AboveBars {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
@@ -20,13 +19,6 @@ impl Write for AboveBars {
     fn flush(&mut self) -> std::io::Result<()> {
         std::io::stderr().flush()
     }
-}
-
-pub fn start_logging(server: bool) {
-    let filter = EnvFilter::try_from_default_env()
-        .unwrap_or_else(|_| if server { "warn,proofyard=info" } else { "warn" }.into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logs.with_ansi(std::io::stderr().is_terminal()).with_writer(|| AboveBars).init();
 }
 
 /// Unlike `println!`, it does not panic when the reader of a pipe has gone.

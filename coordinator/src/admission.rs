@@ -1,6 +1,6 @@
 //! From a request's body to a queued job.
 
-use proofyard_queue::{Backlog, Job, Need, Queue, Spec, Submission};
+use proofyard_queue::{Backlog, Job, Need, Queue, Spec, Submission, job_span};
 use proofyard_workload::{Judge, Listing, Priority, Sharded, catching_panics};
 
 use crate::Config;
@@ -29,7 +29,8 @@ pub fn shard(judge: &dyn Judge, body: &[u8]) -> proofyard_workload::Result<Submi
 
 pub fn enqueue(queue: &Queue, submission: &Submission, config: &Config) -> proofyard_queue::Result<Job> {
     let job = queue.submit(submission, config.backlog_for(&submission.spec))?;
-    tracing::info!(job = %job.id, circuit = job.spec.need.circuit, partitions = job.partitions.len(), "accepted");
+    let _in_span = job_span(job.id).entered();
+    tracing::info!(circuit = job.spec.need.circuit, partitions = job.partitions.len(), "accepted");
     Ok(job)
 }
 

@@ -3,7 +3,10 @@
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
 use proofyard_workload::{Code, Refusal};
+use serde::Serialize;
+use utoipa::ToSchema;
 
+pub const MEDIA_TYPE: &str = "application/problem+json";
 const RETRY_AFTER_SECONDS: u32 = 10;
 
 #[derive(Debug, thiserror::Error)]
@@ -12,6 +15,17 @@ pub struct Problem {
     pub status: StatusCode,
     pub code: &'static str,
     pub detail: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Problem)]
+pub struct ProblemBody {
+    title: &'static str,
+    status: u16,
+    /// It never changes, so programs may match on it.
+    code: &'static str,
+    /// Names the field or the cause.
+    detail: String,
 }
 
 impl Problem {
@@ -42,8 +56,13 @@ impl ResponseError for Problem {
         } else if *status == StatusCode::UNAUTHORIZED {
             response.insert_header((header::WWW_AUTHENTICATE, "Bearer"));
         }
-        let body = serde_json::json!({"title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail});
-        response.content_type("application/problem+json").body(body.to_string())
+        let title = status.canonical_reason().unwrap_or_default();
+        response.content_type(MEDIA_TYPE).json(ProblemBody {
+            title,
+            status: status.as_u16(),
+            code,
+            detail: detail.clone(),
+        })
     }
 }
 

@@ -1,12 +1,11 @@
 //! What the HTTP and gRPC handlers share.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use actix::{Actor, Addr};
 use actix_web::http::StatusCode;
 use actix_web::web::{Bytes, block};
-use proofyard_queue::{Job, Queue, Submission, Topic};
+use proofyard_queue::{Job, LOOK_AGAIN, Queue, Submission, Topic};
 use proofyard_workload::Judge;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
@@ -17,9 +16,6 @@ use crate::metrics::Metrics;
 use crate::problem::Problem;
 use crate::uploads::Uploads;
 use crate::view::JobView;
-
-/// In case a wake-up is lost with a connection to the store.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 pub type Answer<T> = Result<T, Problem>;
 
@@ -39,7 +35,7 @@ pub fn job_id(text: &str) -> Answer<Uuid> {
 
 impl Service {
     pub fn start(config: Config, queue: Queue, judge: Arc<dyn Judge>) -> Self {
-        let shared = Coordinator { config: config.into(), queue, judge, metrics: Metrics::default() };
+        let shared = Coordinator { config: config.into(), queue, metrics: Metrics::new(judge.kinds()), judge };
         Self { actor: shared.clone().start(), shared, uploads: Uploads::default(), started: Instant::now() }
     }
 
@@ -79,7 +75,7 @@ impl Service {
     }
 
     pub async fn metrics(&self) -> Answer<String> {
-        let metrics = self.shared.metrics.clone();
-        self.ask(move |queue| Ok(metrics.render(&queue.tallies()?, &queue.nodes()?))).await
+        let (metrics, limit) = (self.shared.metrics.clone(), self.shared.config.backlog);
+        self.ask(move |queue| Ok(metrics.render(&queue.tallies()?, &queue.nodes()?, limit))).await
     }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use proofyard_filecoin::{FastSynthesizer, job_from_file, sample, shard};
-use proofyard_workload::{Code, Synthesizer};
+use proofyard_workload::{Code, Particulars, Synthesizer};
 use serde_json::Value;
 
 static JOBS: LazyLock<[Value; 4]> = LazyLock::new(|| {
@@ -34,7 +34,9 @@ libfuzzer_sys::fuzz_target!(|input: (u8, Edits, Edits)| {
         }
     }
     let body = edited(job.to_string().into_bytes(), outer);
-    match job_from_file(&body, None, (choice > 200).then_some(7)).and_then(|body| shard(&body)) {
+    match job_from_file(&body, &Particulars { sector: (choice > 200).then_some(7), ..Particulars::default() })
+        .and_then(|body| shard(&body))
+    {
         Ok(sharded) => assert!(FastSynthesizer.synthesize(&sharded.partitions[0].input).is_ok()),
         Err(refusal) => assert_ne!(refusal.code, Code::Internal, "{refusal}"),
     }

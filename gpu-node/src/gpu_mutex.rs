@@ -1,15 +1,29 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::Instant;
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message};
+use parking_lot::Mutex;
 use proofyard_groth16::Arena;
+use proofyard_queue::Holder;
+
+use crate::turn_log::TurnLog;
 
 /// Lends a device's arena to one worker at a time: by priority, then in order of asking.
 pub struct GpuMutex {
     arena: Option<Arena>,
-    waiting: BTreeMap<(Reverse<u8>, u64), SyncSender<Permit>>,
+    waiting: BTreeMap<(Reverse<u8>, u64), Acquire>,
     requests: u64,
+    log: Arc<Mutex<TurnLog>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Bid {
+    pub priority: u8,
+    /// `None` for loading and self-tests.
+    pub holder: Option<Holder>,
 }
 
 /// The right to run kernels. It owns the arena that they need, and releases it on drop.
@@ -21,7 +35,8 @@ pub struct Permit {
 #[derive(Message)]
 #[rtype(result = "()")]
 struct Acquire {
-    priority: u8,
+    bid: Bid,
+    asked: Instant,
     grant: SyncSender<Permit>,
 }
 
@@ -30,21 +45,22 @@ struct Acquire {
 struct Release(Option<Arena>);
 
 impl GpuMutex {
-    pub fn new(arena: Arena) -> Self {
-        Self { arena: Some(arena), waiting: BTreeMap::new(), requests: 0 }
+    pub fn new(arena: Arena, log: Arc<Mutex<TurnLog>>) -> Self {
+        Self { arena: Some(arena), waiting: BTreeMap::new(), requests: 0, log }
     }
 
     /// Blocks, so never call it on a rayon thread: the holder may need that pool. `None` once the actor has stopped.
-    pub fn acquire(mutex: &Addr<Self>, priority: u8) -> Option<Permit> {
+    pub fn acquire(mutex: &Addr<Self>, bid: Bid) -> Option<Permit> {
         let (grant, granted) = sync_channel(1);
-        mutex.do_send(Acquire { priority, grant });
+        mutex.do_send(Acquire { bid, asked: Instant::now(), grant });
         granted.recv().ok()
     }
 
     fn grant_next(&mut self, context: &mut Context<Self>) {
         if self.arena.is_some()
-            && let Some((_, grant)) = self.waiting.pop_first()
+            && let Some((_, Acquire { bid, asked, grant })) = self.waiting.pop_first()
         {
+            bid.holder.into_iter().for_each(|holder| self.log.lock().begin(holder, asked, Instant::now()));
             // If the worker has gone, the permit drops here and comes straight back.
             let _ = grant.send(Permit { arena: self.arena.take(), mutex: context.address() });
         }
@@ -58,9 +74,9 @@ impl Actor for GpuMutex {
 impl Handler<Acquire> for GpuMutex {
     type Result = ();
 
-    fn handle(&mut self, Acquire { priority, grant }: Acquire, context: &mut Context<Self>) {
+    fn handle(&mut self, request: Acquire, context: &mut Context<Self>) {
         self.requests += 1;
-        self.waiting.insert((Reverse(priority), self.requests), grant);
+        self.waiting.insert((Reverse(request.bid.priority), self.requests), request);
         self.grant_next(context);
     }
 }
@@ -70,6 +86,7 @@ impl Handler<Release> for GpuMutex {
 
     fn handle(&mut self, Release(arena): Release, context: &mut Context<Self>) {
         self.arena = arena;
+        self.log.lock().end(Instant::now());
         self.grant_next(context);
     }
 }
@@ -92,12 +109,13 @@ mod tests {
 
     #[actix::test]
     async fn one_permit_goes_round_by_priority_and_survives_a_panic() {
-        let mutex = GpuMutex::start_in_arbiter(&actix::Arbiter::new().handle(), |_| GpuMutex::new(Arena::new(0, ())));
-        let first = GpuMutex::acquire(&mutex, 0).unwrap();
+        let actor = GpuMutex::new(Arena::new(0, ()), Arc::new(TurnLog::new(Instant::now()).into()));
+        let mutex = GpuMutex::start_in_arbiter(&actix::Arbiter::new().handle(), |_| actor);
+        let first = GpuMutex::acquire(&mutex, Bid::default()).unwrap();
         let mut waiters = Vec::new();
         for priority in [1, 3, 1] {
             let (grant, granted) = sync_channel(1);
-            mutex.send(Acquire { priority, grant }).await.unwrap();
+            mutex.send(Acquire { bid: Bid { priority, holder: None }, asked: Instant::now(), grant }).await.unwrap();
             waiters.push(granted);
         }
         assert!(waiters.iter().all(|granted| granted.try_recv().is_err()));

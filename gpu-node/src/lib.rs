@@ -16,6 +16,7 @@ mod setback;
 mod shelf;
 mod steward;
 mod stopwatch;
+mod turn_log;
 mod worker;
 
 use std::sync::Arc;
@@ -83,7 +84,7 @@ pub fn start(
         let reachability = Arc::new(reachability::Reachability::default());
         for shelf in shelves.iter().cloned() {
             let (member, steward, reachability) = (member.clone(), steward.clone(), reachability.clone());
-            GpuWorker { member, config: config.clone(), steward, reachability, shelf, express }
+            GpuWorker { member, config: config.clone(), steward, reachability, shelf, express, number: 0 }
                 .start_pool(config.workers_per_device);
         }
     }

@@ -6,7 +6,7 @@ use proofyard_groth16::{
 };
 use proofyard_queue::Need;
 
-use crate::gpu_mutex::GpuMutex;
+use crate::gpu_mutex::{Bid, GpuMutex};
 use crate::setback::Setback;
 use crate::stopwatch::Stopwatch;
 
@@ -31,7 +31,7 @@ impl Loaded {
         progress: Progress,
     ) -> proofyard_groth16::Result<Self> {
         let (prover, key) = (device.load(circuit.clone(), params, progress)?, params.key().clone());
-        if let Some(mut permit) = GpuMutex::acquire(&mutex, u8::MAX) {
+        if let Some(mut permit) = GpuMutex::acquire(&mutex, Bid { priority: u8::MAX, holder: None }) {
             prover.reserve(permit.arena())?;
         }
         Ok(Self { need, circuit, bytes: params.query_bytes(), prover, verifier: Verifier::new(&key), key, mutex })
@@ -41,7 +41,7 @@ impl Loaded {
     pub fn prove(
         &self,
         assignment: &Assignment,
-        priority: u8,
+        bid: Bid,
         is_wanted: impl FnOnce() -> bool,
         watch: &mut Stopwatch,
     ) -> Result<Option<ProofBytes>, Setback> {
@@ -51,8 +51,8 @@ impl Loaded {
         }
         watch.lap("stage_ms", None);
 
-        let priority = if self.need.express { u8::MAX } else { priority };
-        let mut permit = GpuMutex::acquire(&self.mutex, priority).ok_or(Setback::Abandoned)?;
+        let bid = if self.need.express { Bid { priority: u8::MAX, ..bid } } else { bid };
+        let mut permit = GpuMutex::acquire(&self.mutex, bid).ok_or(Setback::Abandoned)?;
         watch.lap("lock_wait_ms", Some("lock_acquired_at_ms"));
         let kernels = staged.run(permit.arena())?;
         watch.lap("lock_hold_ms", Some("lock_released_at_ms"));
@@ -68,6 +68,6 @@ impl Loaded {
 
     /// Proves an assignment that is known to be valid. Returns whether the proof was right.
     pub fn rehearse(&self, assignment: &Assignment) -> Result<bool, Setback> {
-        Ok(self.prove(assignment, 0, || true, &mut Stopwatch::start())?.is_some())
+        Ok(self.prove(assignment, Bid::default(), || true, &mut Stopwatch::start())?.is_some())
     }
 }

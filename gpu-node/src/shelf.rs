@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use actix::{Actor, Addr, Arbiter};
 use parking_lot::Mutex;
 use proofyard_groth16::{Backend, Device, DeviceOptions, DeviceStatus, Error, SelfTest};
-use proofyard_queue::{DeviceInfo, Fault, LoadedCircuit, Need};
+use proofyard_queue::{DeviceInfo, Fault, LoadedCircuit, Need, Turn};
 
 use crate::LoadProgress;
 use crate::catalog::Catalog;
@@ -13,6 +13,7 @@ use crate::gpu_mutex::GpuMutex;
 use crate::health::Health;
 use crate::loaded::Loaded;
 use crate::setback::Setback;
+use crate::turn_log::TurnLog;
 
 /// How long a circuit that would not load is left to other devices.
 const SUSPENSION: Duration = Duration::from_secs(300);
@@ -23,7 +24,9 @@ pub struct Shelf {
     pub ordinal: u32,
     pub health: Health,
     device: Arc<dyn Device>,
+    workers: usize,
     mutex: Addr<GpuMutex>,
+    turns: Arc<Mutex<TurnLog>>,
     catalog: Arc<Catalog>,
     progress: LoadProgress,
     self_test: Loaded,
@@ -45,11 +48,26 @@ impl Shelf {
     ) -> proofyard_groth16::Result<Self> {
         let (device, arena) = backend.open(ordinal, options)?;
         tracing::info!(device = ordinal, name = device.status().name, "opened");
+        let (workers, turns) = (options.slots, Arc::new(Mutex::new(TurnLog::new(Instant::now()))));
+        let actor = GpuMutex::new(arena, turns.clone());
         // A thread of its own, so that nothing else delays a handover.
-        let mutex = GpuMutex::start_in_arbiter(&Arbiter::new().handle(), |_| GpuMutex::new(arena));
+        let mutex = GpuMutex::start_in_arbiter(&Arbiter::new().handle(), |_| actor);
         let self_test = Loaded::new(&*device, mutex.clone(), Need::default(), circuit.clone(), params, &|_| {})?;
         let (health, loaded, loading, suspended) = Default::default();
-        let shelf = Self { ordinal, health, device, mutex, catalog, progress, self_test, loaded, loading, suspended };
+        let shelf = Self {
+            ordinal,
+            health,
+            device,
+            workers,
+            mutex,
+            turns,
+            catalog,
+            progress,
+            self_test,
+            loaded,
+            loading,
+            suspended,
+        };
         shelf.test_device().map_err(Error::Device)?;
         Ok(shelf)
     }
@@ -141,6 +159,10 @@ impl Shelf {
         true
     }
 
+    pub fn recent_turns(&self) -> Vec<Turn> {
+        self.turns.lock().report(Instant::now())
+    }
+
     pub fn describe(&self) -> DeviceInfo {
         let DeviceStatus { name, total_memory, free_memory, peak_memory, pinned_memory } = self.device.status();
         let describe = |entry: &Arc<Loaded>| LoadedCircuit {
@@ -149,6 +171,7 @@ impl Shelf {
             streamed: entry.prover.streams(),
         };
         let (loaded, set_aside) = (self.loaded.lock().iter().map(describe).collect(), self.health.why_aside());
+        let (turns, now) = (self.turns.lock(), Instant::now());
         DeviceInfo {
             ordinal: self.ordinal,
             name,
@@ -156,6 +179,9 @@ impl Shelf {
             free_memory,
             peak_memory,
             pinned_memory,
+            workers: self.workers,
+            busy_share: turns.busy_share(now),
+            busy_seconds: turns.busy_time(now).as_secs_f64(),
             loaded,
             set_aside,
         }

@@ -33,6 +33,7 @@ impl Steward {
             offers: self.catalog.needs().into_iter().filter(|need| offered.contains(need)).collect(),
             devices: self.shelves.iter().map(|shelf| shelf.describe()).collect(),
             outcomes: self.outcomes.lock().clone(),
+            turns: self.shelves.iter().flat_map(|shelf| shelf.recent_turns()).collect(),
             ..Status::default()
         }
     }

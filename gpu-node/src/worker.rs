@@ -1,13 +1,15 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use actix::{Actor, Addr, Handler, Message, SyncArbiter, SyncContext};
 use proofyard_groth16::{Assignment, Fr, host_memory};
-use proofyard_queue::{Claim, Event, Fault, Lane, Member, Step, Ticket, Topic};
+use proofyard_queue::{Claim, Event, Fault, Holder, Lane, Member, Step, Ticket, Topic};
 use proofyard_wire::{Expected, TRANSFER_FAILED};
 use proofyard_workload::catching_panics;
 
 use crate::Config;
+use crate::gpu_mutex::Bid;
 use crate::loaded::Loaded;
 use crate::reachability::Reachability;
 use crate::setback::Setback;
@@ -30,6 +32,8 @@ pub struct GpuWorker {
     pub reachability: Arc<Reachability>,
     pub shelf: Arc<Shelf>,
     pub express: bool,
+    /// Its place in its pool.
+    pub number: usize,
 }
 
 /// It carries the pool's address, since a pool stops when the last one is dropped.
@@ -47,6 +51,7 @@ impl Handler<NextPartition> for GpuWorker {
     fn handle(&mut self, next: NextPartition, _: &mut Self::Context) {
         let tickets = Topic::lane(Lane { step: Step::Tickets, express: self.express });
         let Some((claim, expected)) = self.member.wait_for(tickets, || self.claim()) else { return };
+        let _in_span = claim.span().entered();
         let outcome =
             catching_panics(|| Ok(self.fetch(&claim, expected).and_then(|assignment| self.prove(&claim, &assignment))));
         match outcome.unwrap_or_else(|panic| Err(Setback::Failed(Fault::new(panic.code.name(), panic)))) {
@@ -63,7 +68,8 @@ impl Handler<NextPartition> for GpuWorker {
 
 impl GpuWorker {
     pub fn start_pool(self, workers: usize) {
-        let pool = SyncArbiter::start(workers, move || self.clone());
+        let started = AtomicUsize::new(0);
+        let pool = SyncArbiter::start(workers, move || Self { number: started.fetch_add(1, Relaxed), ..self.clone() });
         (0..workers).for_each(|_| pool.do_send(NextPartition(pool.clone())));
     }
 
@@ -119,15 +125,16 @@ impl GpuWorker {
         }
         watch.lap("load_ms", Some("stage_started_at_ms"));
         let is_wanted = || !claim.is_lost() && self.shelf.health.why_aside().is_none();
+        let (device, worker) = (self.shelf.ordinal, self.number);
+        let holder = Holder { device, worker, express: self.express, job: claim.job, partition: claim.partition };
+        let bid = Bid { priority: claim.spec.priority, holder: Some(holder) };
         let proof = claim.within(self.config.step_limit, "proving", || {
-            loaded
-                .prove(assignment, claim.spec.priority, is_wanted, &mut watch)?
-                .ok_or_else(|| self.diagnose(&loaded, assignment))
+            loaded.prove(assignment, bid, is_wanted, &mut watch)?.ok_or_else(|| self.diagnose(&loaded, assignment))
         })?;
         self.shelf.health.note_good_proof();
         let [lock_wait_ms, lock_hold_ms, kernel_ms] =
             ["lock_wait_ms", "lock_hold_ms", "kernel_ms"].map(|key| watch.report.timings[key]);
-        tracing::info!(job = %claim.job, partition = claim.partition, device = self.shelf.ordinal, lock_wait_ms, lock_hold_ms, kernel_ms, "proved");
+        tracing::info!(device, worker, lock_wait_ms, lock_hold_ms, kernel_ms, "proved");
         Ok(Event::Proved { proof: proof.to_vec(), report: watch.report })
     }
 

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use proofyard_coordinator::view::JobView;
+use proofyard_workload::Particulars;
 use uuid::Uuid;
 
-use crate::client::{Client, require_done};
+use crate::client::{Client, DEFAULT_URL, require_done};
 use crate::terminal::{job_progress, print};
 
 #[derive(Args)]
 pub struct Connection {
     /// The coordinator
-    #[arg(long, env = "PROOFYARD_URL", default_value = "http://127.0.0.1:8080")]
+    #[arg(long, env = "PROOFYARD_URL", default_value = DEFAULT_URL)]
     url: String,
     /// The coordinator's token
     #[arg(long, env = "PROOFYARD_TOKEN", hide_env_values = true)]
@@ -82,9 +83,7 @@ pub struct JobFile {
 }
 
 pub fn miner_number(text: &str) -> Result<u64, String> {
-    let text = text.trim();
-    let digits = text.strip_prefix("f0").or(text.strip_prefix("t0")).unwrap_or(text);
-    digits.parse().map_err(|_| "give a number such as 1006, or an address such as f01006".into())
+    proofyard_workload::miner_number(text).ok_or("give a number such as 1006, or an address such as f01006".into())
 }
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
@@ -97,8 +96,9 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
 }
 
 impl JobFile {
-    pub fn read(&self) -> Result<Vec<u8>> {
-        proofyard_filecoin::job_from_file(&read_file(&self.file)?, self.miner, self.sector)
+    pub fn read(&self, label: Option<String>) -> Result<Vec<u8>> {
+        let particulars = Particulars { miner: self.miner, sector: self.sector, label };
+        proofyard_filecoin::job_from_file(&read_file(&self.file)?, &particulars)
             .with_context(|| self.file.display().to_string())
     }
 }
@@ -107,6 +107,9 @@ impl JobFile {
 pub struct Submit {
     #[command(flatten)]
     job: JobFile,
+    /// Your own name for it
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
     #[command(flatten)]
     outcome: Outcome,
     #[command(flatten)]
@@ -115,7 +118,7 @@ pub struct Submit {
 
 impl Submit {
     pub fn run(self) -> Result<()> {
-        let job = self.job.read()?;
+        let job = self.job.read(self.label)?;
         let output = self.outcome.output.as_ref().and_then(|path| path.canonicalize().ok());
         ensure!(
             output.is_none() || output != self.job.file.canonicalize().ok(),

@@ -12,7 +12,7 @@ use crate::terminal::table;
 pub struct Jobs {
     #[arg(long, value_parser = ["queued", "running", "done", "failed", "cancelled"])]
     state: Option<String>,
-    #[arg(long, value_parser = proofyard_filecoin::Kind::ALL.map(|kind| kind.name()))]
+    #[arg(long, value_parser = proofyard_filecoin::Kind::NAMES)]
     kind: Option<String>,
     /// A number or an ID address
     #[arg(long, value_name = "N", value_parser = miner_number)]
@@ -22,6 +22,9 @@ pub struct Jobs {
     /// The whole label
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
+    /// A miner, a sector, the start of an id or a part of a label
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
     /// Jobs on a page, up to 500
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: u64,
@@ -41,6 +44,7 @@ impl Jobs {
             ("miner", number(self.miner)),
             ("sector", number(self.sector)),
             ("label", self.label),
+            ("search", self.search),
             ("limit", number(Some(self.limit))),
             ("after", self.after),
         ])?;

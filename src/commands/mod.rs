@@ -1,5 +1,7 @@
 pub mod bench;
 pub mod demo;
+pub mod doctor;
+pub mod health;
 pub mod jobs;
 pub mod lists;
 pub mod params;

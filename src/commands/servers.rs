@@ -8,23 +8,24 @@ use proofyard_filecoin::{Admission, ParamStore};
 use proofyard_workload::Library;
 
 use crate::cluster::{Cluster, CoordinatorRole, GpuRole};
-use crate::flags::{ApiFlags, DeviceFlags, NodeFlags, ParamFlags, StateFlags, SynthFlags};
+use crate::flags::{ApiFlags, DeviceFlags, NodeFlags, ParamFlags, RedisFlags, StateFlags, SynthFlags};
 use crate::listeners;
+use crate::logging::LogFlag;
 
 const ANY_LOOPBACK_PORT: &str = "127.0.0.1:0";
 
 #[derive(Args)]
+#[command(mut_arg("redis", |flag| flag.required(true)))]
 struct Joining {
-    /// The cluster's Redis, such as redis://:PASSWORD@HOST:6379, or rediss:// for TLS
-    #[arg(long, env = "PROOFYARD_REDIS", hide_env_values = true, value_name = "URL")]
-    redis: String,
+    #[command(flatten)]
+    store: RedisFlags,
     #[command(flatten)]
     state: StateFlags,
 }
 
 impl Joining {
     fn cluster(&self) -> Result<Cluster> {
-        Ok(Cluster::on(self.state.redis_queue(&self.redis)?))
+        Ok(Cluster::on(self.state.redis_queue(&self.store)?))
     }
 }
 
@@ -39,9 +40,8 @@ fn checked_store(params: &ParamFlags, state: &StateFlags) -> Result<Arc<ParamSto
 
 #[derive(Args)]
 pub struct Up {
-    /// Keep jobs in this Redis, and not in the embedded store
-    #[arg(long, env = "PROOFYARD_REDIS", hide_env_values = true, value_name = "URL")]
-    redis: Option<String>,
+    #[command(flatten)]
+    store: RedisFlags,
     /// With --redis: where to take assignments from synth nodes on other hosts
     #[arg(long, env = "PROOFYARD_ASSIGNMENTS", value_name = "ADDR", default_value = ANY_LOOPBACK_PORT)]
     assignments: String,
@@ -60,15 +60,17 @@ pub struct Up {
     node: NodeFlags,
     #[command(flatten)]
     state: StateFlags,
+    #[command(flatten)]
+    pub logs: LogFlag,
 }
 
 impl Up {
     pub fn run(self) -> Result<()> {
         let params = checked_store(&self.params, &self.state)?;
-        let coordinator = CoordinatorRole::new(&self.api, Admission::new(params.clone(), self.redis.is_none()))?;
-        let (queue, port) = match &self.redis {
-            Some(url) => (
-                self.state.redis_queue(url)?,
+        let coordinator = CoordinatorRole::new(&self.api, Admission::new(params.clone(), self.store.redis.is_none()))?;
+        let (queue, port) = match self.store.redis {
+            Some(_) => (
+                self.state.redis_queue(&self.store)?,
                 Some(listeners::assignments("--assignments", &self.assignments, self.advertise)?),
             ),
             None => (self.state.embedded_queue(&self.state.data.created()?)?, None),
@@ -87,6 +89,8 @@ pub struct Coordinator {
     api: ApiFlags,
     #[command(flatten)]
     params: ParamFlags,
+    #[command(flatten)]
+    pub logs: LogFlag,
 }
 
 impl Coordinator {
@@ -104,6 +108,8 @@ pub struct SynthNode {
     synth: SynthFlags,
     #[command(flatten)]
     node: NodeFlags,
+    #[command(flatten)]
+    pub logs: LogFlag,
 }
 
 impl SynthNode {
@@ -128,6 +134,8 @@ pub struct GpuNode {
     devices: DeviceFlags,
     #[command(flatten)]
     node: NodeFlags,
+    #[command(flatten)]
+    pub logs: LogFlag,
 }
 
 impl GpuNode {

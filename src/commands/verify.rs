@@ -21,7 +21,7 @@ pub struct Verify {
 impl Verify {
     pub fn run(self) -> Result<()> {
         let verifier = StockVerifier::new(self.params.store(None));
-        verifier.check(&self.job.read()?, &read_file(&self.proof)?)?;
+        verifier.check(&self.job.read(None)?, &read_file(&self.proof)?)?;
         print("the stock Filecoin verifier accepts the proof");
         Ok(())
     }

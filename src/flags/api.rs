@@ -8,6 +8,7 @@ use clap::{Args, value_parser};
 use ipnet::IpNet;
 use proofyard_queue::Backlog;
 
+pub const DEFAULT_BACKLOG: &str = "4GiB";
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1/128"];
 
 #[derive(Args)]
@@ -31,7 +32,7 @@ pub struct ApiFlags {
     #[arg(long, env = "PROOFYARD_MAX_JOBS", value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u64).range(1..))]
     max_jobs: u64,
     /// The same for the size of their inputs. Failed and cancelled jobs may keep as much again
-    #[arg(long, env = "PROOFYARD_MAX_BACKLOG", value_name = "SIZE", default_value = "4GiB")]
+    #[arg(long, env = "PROOFYARD_MAX_BACKLOG", value_name = "SIZE", default_value = DEFAULT_BACKLOG)]
     max_backlog: ByteSize,
     /// Hours to keep an ended job and its proof
     #[arg(long, env = "PROOFYARD_KEEP_HOURS", value_name = "HOURS", default_value_t = 168.0)]

@@ -4,10 +4,10 @@ mod api;
 mod nodes;
 mod storage;
 
-pub use api::ApiFlags;
+pub use api::{ApiFlags, DEFAULT_BACKLOG};
 use clap::Args;
 pub use nodes::{BackendFlag, DeviceFlags, NodeFlags, SynthFlags};
-pub use storage::{DataFlag, FolderFlag, ParamFlags, StateFlags};
+pub use storage::{DataFlag, FolderFlag, ParamFlags, RedisFlags, StateFlags};
 
 /// A group's defaults, for a cluster that a command starts for itself. The environment is not read.
 pub fn defaults<T: Args + clap::FromArgMatches>() -> T {

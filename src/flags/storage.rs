@@ -34,6 +34,27 @@ impl DataFlag {
 }
 
 #[derive(Args)]
+pub struct RedisFlags {
+    /// The cluster's Redis, such as redis://HOST:6379, or rediss:// for TLS
+    #[arg(long, env = "PROOFYARD_REDIS", hide_env_values = true, value_name = "URL")]
+    pub redis: Option<String>,
+    /// Its password, as it is. One in the URL must be percent-encoded
+    #[arg(long, env = "PROOFYARD_REDIS_PASSWORD", hide_env_values = true, value_name = "TEXT")]
+    redis_password: Option<String>,
+}
+
+impl RedisFlags {
+    pub fn url(&self) -> Result<&str> {
+        self.redis.as_deref().context("give the cluster's Redis as --redis URL, or in PROOFYARD_REDIS")
+    }
+
+    /// One that was read from a file often ends in a line break.
+    pub fn password(&self) -> Option<&str> {
+        self.redis_password.as_deref().map(|password| password.trim_end_matches(['\r', '\n']))
+    }
+}
+
+#[derive(Args)]
 pub struct StateFlags {
     #[command(flatten)]
     pub data: DataFlag,
@@ -43,8 +64,8 @@ pub struct StateFlags {
 }
 
 impl StateFlags {
-    pub fn redis_queue(&self, url: &str) -> Result<Queue> {
-        Ok(Queue::open(RedisStore::connect(url)?, Duration::from_secs(self.lease))?)
+    pub fn redis_queue(&self, redis: &RedisFlags) -> Result<Queue> {
+        Ok(Queue::open(RedisStore::connect(redis.url()?, redis.password())?, Duration::from_secs(self.lease))?)
     }
 
     pub fn embedded_queue(&self, folder: &Path) -> Result<Queue> {

@@ -35,6 +35,7 @@ impl Handler<Ship> for Shipper {
     type Result = ();
 
     fn handle(&mut self, Ship { claim, assignment, place: _place }: Ship, _: &mut Self::Context) {
+        let _in_span = claim.span().entered();
         let topic = Topic::partition(claim.job, claim.partition);
         let Some(Demand::Wanted(Ticket { address, secret })) = self.member.wait_for(topic, || self.demand(&claim))
         else {

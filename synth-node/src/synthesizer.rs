@@ -38,7 +38,9 @@ impl Handler<NextPartition> for SynthWorker {
         else {
             return;
         };
+        let _in_span = claim.span().entered();
         if let Some(assignment) = self.synthesize(&claim).filter(|_| claim.report(Event::Synthesized)) {
+            tracing::info!(circuit = claim.spec.need.circuit, "synthesised");
             // The outbox has no more places than there are shippers, so this mailbox stays empty.
             self.shippers.do_send(Ship { claim, assignment, place });
         }

@@ -5,7 +5,7 @@ use tempfile::tempdir;
 
 use crate::support::{Server, curio, fails_saying, params, proofyard, succeeds, text, window_post};
 
-const ROUTES: [(&str, &str); 12] = [
+const ROUTES: [(&str, &str); 17] = [
     ("POST", "/v1/jobs"),
     ("GET", "/v1/jobs"),
     ("GET", "/v1/jobs/x"),
@@ -16,12 +16,17 @@ const ROUTES: [(&str, &str); 12] = [
     ("POST", "/v1/nodes/x/drain"),
     ("POST", "/v1/nodes/x/resume"),
     ("GET", "/v1/circuits"),
+    ("POST", "/v1/job-files"),
+    ("GET", "/v1/overview"),
+    ("GET", "/v1/turns"),
+    ("GET", "/openapi.json"),
     ("GET", "/metrics"),
+    ("GET", "/dashboard/../v1/nodes"),
     ("GET", "/healthz/../v1/nodes"),
 ];
 
 #[test]
-fn p10_a_token_guards_all_but_the_probes() {
+fn p10_a_token_guards_all_but_the_probes_and_the_dashboards_files() {
     let data = tempdir().unwrap();
     let up = Server::up(params(), data.path(), &["--token", "sesame\n"]);
     for (method, path) in ROUTES {
@@ -30,7 +35,7 @@ fn p10_a_token_guards_all_but_the_probes() {
             up.call(method, path, &[("Authorization", credential)], "").assert_problem(401, "unauthorized", "--token");
         }
     }
-    assert_eq!((up.get("/healthz").status, up.get("/readyz").status), (200, 200));
+    assert_eq!(["/healthz", "/readyz", "/", "/dashboard/app.js"].map(|path| up.get(path).status), [200; 4]);
 
     let file = data.path().join("job.json");
     std::fs::write(&file, window_post(1, 1).to_string()).unwrap();

@@ -1,6 +1,6 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Server, fails_saying, params, proofyard, stock, succeeds, text};
+use crate::support::{Server, fails_saying, params, proofyard, sample, stock, succeeds, text};
 
 #[test]
 fn the_demo_proves_several_partitions() {
@@ -25,7 +25,8 @@ fn a_sample_is_submitted_shown_and_verified() {
     fails_saying(&mut command("submit job.json --output ./job.json"), "overwrite");
     fails_saying(&mut command("submit absent.json"), "absent.json");
     let job: Value =
-        serde_json::from_str(&succeeds(&mut command("submit job.json --wait --json --output proof"))).unwrap();
+        serde_json::from_str(&succeeds(&mut command("submit job.json --wait --json --label Mine --output proof")))
+            .unwrap();
     assert!(stock::verify(&serde_json::from_slice(&read("job.json")).unwrap(), &read("proof")));
 
     let id = job["id"].as_str().unwrap();
@@ -35,6 +36,7 @@ fn a_sample_is_submitted_shown_and_verified() {
         succeeds(command("submit - --json").stdin(std::fs::File::open(folder.path().join("job.json")).unwrap()));
     assert!(piped.contains(id) && succeeds(&mut command("nodes")).contains("[wpost-2k]"));
     assert!(succeeds(&mut command(&format!("jobs --state done --miner t0{}", job["miner_id"]))).contains(id));
+    assert!(succeeds(&mut command("jobs --search min")).contains(id));
     assert!(!succeeds(&mut command("jobs --kind porep --label a&b")).contains(id));
     succeeds(&mut command("verify job.json proof --insecure-params"));
     succeeds(&mut command("sample wpost-2k --seed 9 --output other.json"));
@@ -61,6 +63,30 @@ fn bench_reports_every_figure() {
     {
         assert!(report.pointer(figure).unwrap().as_f64().unwrap() > 0.0, "{figure}");
     }
+}
+
+#[test]
+fn bash_completes_commands_and_their_flags() {
+    let script = succeeds(&mut proofyard(&["completions", "bash"]));
+    let complete =
+        "COMP_WORDS=(proofyard gpu-node --adv) COMP_CWORD=2; _proofyard proofyard --adv gpu-node; echo $COMPREPLY";
+    let mut bash = std::process::Command::new("bash");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, script + complete).unwrap();
+    assert_eq!(succeeds(bash.arg(file.path())), "--advertise\n");
+}
+
+#[test]
+fn a_sealing_tools_file_is_converted_over_http() {
+    let data = tempfile::tempdir().unwrap();
+    let (up, job) = (Server::up(params(), data.path(), &[]), sample("porep-2k", 1, None));
+    let lotus = json!({"SectorNum": job["sector_number"], "Phase1Out": job["vanilla_proof"]});
+    up.post("/v1/job-files", &lotus).assert_problem(400, "missing_field", "miner");
+    up.post("/v1/job-files?miner=f1", &lotus).assert_problem(400, "invalid_field", "miner");
+    up.post("/v1/job-files?miner=f01", &lotus).assert_problem(422, "wrong_miner_or_sector", "miner 1");
+    // The last check of all.
+    let right = format!("/v1/job-files?miner=t0{}&sector=&label=", job["miner_id"]);
+    up.post(&right, &lotus).assert_problem(422, "missing_parameters", "porep-2k");
 }
 
 #[test]

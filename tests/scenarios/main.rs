@@ -5,6 +5,7 @@ mod bad_input;
 #[cfg(feature = "redis-tests")]
 mod cluster;
 mod commands;
+mod doctor;
 #[cfg(feature = "redis-tests")]
 mod fault_run;
 mod fetch;
@@ -12,6 +13,7 @@ mod gpu_mutex;
 mod grpc;
 #[cfg(feature = "fault-tests")]
 mod incidents;
+mod logs;
 mod one_host;
 mod parameters;
 #[cfg(feature = "fault-tests")]

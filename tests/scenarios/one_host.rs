@@ -33,6 +33,7 @@ fn a_porep_is_proved_with_parameters_that_arrive_later() {
     assert_eq!((&job["id"], &job["priority"]), (&json!(over_grpc.job_id), &json!("normal")));
 }
 
+#[cfg(feature = "slow-tests")]
 #[test]
 fn a_snap_deals_is_proved() {
     let (data, request) = (tempdir().unwrap(), sample("snap-2k", 1, None));

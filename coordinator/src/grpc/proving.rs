@@ -7,7 +7,7 @@ use actix_web::web::{Bytes, block};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use proofyard_queue::{Backoff, Ending, Job, State};
-use proofyard_workload::{Code, Priority};
+use proofyard_workload::{Code, MAX_LABEL_BYTES, Priority};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tonic::Request;
@@ -20,7 +20,6 @@ use crate::service::{Answer, job_id};
 use crate::uploads::{Room, holding};
 
 pub const WAITING_ROOM_MIB: usize = 2048;
-const MAX_LABEL_BYTES: usize = 256;
 
 /// Each kind's name in a job, and in the protocol's status.
 pub const KINDS: [(ProofKind, &str, &str); 4] = [

@@ -5,10 +5,10 @@ use actix_web::middleware::Next;
 use actix_web::web::Data;
 use subtle::ConstantTimeEq;
 
-use super::Api;
+use super::{Api, dashboard};
 use crate::problem::Problem;
 
-const OPEN_PATHS: [&str; 2] = ["/healthz", "/readyz"];
+pub const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 
 #[derive(Clone, Copy)]
 pub struct OnLoopback(pub bool);
@@ -19,7 +19,7 @@ pub async fn guard(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    if !OPEN_PATHS.contains(&request.path()) {
+    if !PROBES.contains(&request.path()) && !dashboard::FILES.iter().any(|file| file.path == request.path()) {
         check(&request, api.shared.config.token.as_deref(), on_loopback.0)?;
     }
     next.call(request).await

@@ -1,17 +1,20 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::http::{StatusCode, header};
-use actix_web::web::{Json, Payload, Query};
+use actix_web::web::{Bytes, Json, Payload, block};
 use actix_web::{HttpRequest, HttpResponse};
 use proofyard_queue::Ending;
-use proofyard_workload::Code;
-use serde::Deserialize;
+use proofyard_workload::{Particulars, catching_panics};
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::Api;
+use super::description::{AnyObject, JobId, JobRequest, MinerAndSector, RawBytes, Submitted};
+use super::query::Parameters;
 use crate::problem::Problem;
 use crate::service::{self, Answer};
+use crate::uploads::{Room, holding};
 use crate::view::JobView;
 
 const MAX_WAIT_SECONDS: f64 = 3600.0;
@@ -21,30 +24,67 @@ fn job_id(request: &HttpRequest) -> Answer<Uuid> {
     service::job_id(request.match_info().query("id"))
 }
 
+/// Submit a job
+///
+/// The same content again gives the same job, at the higher of the two priorities, unless that one failed or was cancelled.
+#[utoipa::path(post, path = "/v1/jobs", tag = "jobs", request_body = JobRequest, responses(Submitted))]
 pub async fn submit(api: Api, request: HttpRequest, payload: Payload) -> Answer<HttpResponse> {
+    let (body, _room) = read_body(&api, &request, payload).await?;
+    accept(&api, body).await
+}
+
+/// Submit a file as a sealing tool wrote it
+///
+/// It may be a job, a lotus-bench `c1.json`, a bare commit-1 output or a damocles C2 task. The parameters win over the file.
+#[utoipa::path(
+    post, path = "/v1/job-files", tag = "jobs", request_body = inline(AnyObject), responses(Submitted),
+    params(MinerAndSector, ("label" = Option<String>, Query)),
+)]
+pub async fn submit_file(api: Api, request: HttpRequest, payload: Payload) -> Answer<HttpResponse> {
+    // First, since a browser that is answered in mid-upload reports only a broken connection.
+    let (file, room) = read_body(&api, &request, payload).await?;
+    let (query, judge) = (Parameters::of(&request)?, api.shared.judge.clone());
+    let particulars =
+        Particulars { miner: query.miner()?, sector: query.number("sector")?, label: query.text("label")? };
+    let body = block(move || catching_panics(|| judge.convert(&file, &particulars))).await??;
+    accept(&api, holding(body, Some(room.clone()))).await
+}
+
+async fn read_body(api: &Api, request: &HttpRequest, payload: Payload) -> Answer<(Bytes, Arc<Room>)> {
     let stated = request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-    let (body, _room) = api.uploads.read(stated, payload, WAIT_FOR_ROOM).await?;
+    api.uploads.read(stated, payload, WAIT_FOR_ROOM).await
+}
+
+async fn accept(api: &Api, body: Bytes) -> Answer<HttpResponse> {
     let job = api.enqueue(api.shard(body).await?).await?;
     let location = format!("/v1/jobs/{}", job.id);
     Ok(HttpResponse::Accepted().insert_header((header::LOCATION, location)).json(api.view(job).await?))
 }
 
-#[derive(Deserialize)]
-struct Wait {
-    #[serde(default)]
-    wait: f64,
-}
-
-pub async fn show(api: Api, request: HttpRequest) -> Answer<Json<JobView>> {
-    let (id, seconds) = (job_id(&request)?, Query::<Wait>::from_query(request.query_string()).map(|query| query.wait));
-    let seconds = seconds
-        .ok()
-        .filter(|seconds| *seconds >= 0.0)
-        .ok_or_else(|| Code::InvalidField.because("wait must be a number of seconds"))?;
+/// Show a job
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}", tag = "jobs",
+    params(
+        JobId,
+        ("wait" = Option<f64>, Query, minimum = 0, description = "Hold the reply until the job ends, for up to this many seconds, and at most an hour"),
+    ),
+    responses((status = 200, body = JobView, description = "The job"), (status = 400, description = "`wait` is malformed")),
+)]
+pub async fn show_job(api: Api, request: HttpRequest) -> Answer<Json<JobView>> {
+    let (id, seconds) = (job_id(&request)?, |text: &str| text.parse().ok().filter(|seconds| *seconds >= 0.0));
+    let seconds: f64 = Parameters::of(&request)?.parsed("wait", "a number of seconds", seconds)?.unwrap_or(0.0);
     let deadline = Instant::now() + Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS));
     api.view(api.ending(id, Some(deadline)).await?).await.map(Json)
 }
 
+/// Download a job's proof
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}/proof", tag = "jobs", params(JobId),
+    responses(
+        (status = 200, body = inline(RawBytes), content_type = "application/octet-stream", description = "As the stock prover returns it"),
+        (status = 409, description = "The job is not done"),
+    ),
+)]
 pub async fn proof(api: Api, request: HttpRequest) -> Answer<HttpResponse> {
     let id = job_id(&request)?;
     let job = api.ask(move |queue| queue.job(id)).await?;
@@ -59,11 +99,25 @@ pub async fn proof(api: Api, request: HttpRequest) -> Answer<HttpResponse> {
     Err(Problem::new(StatusCode::CONFLICT, "no_proof", format!("job {id} has no proof: {why}")))
 }
 
+/// Cancel a job
+///
+/// One that has ended stays as it is.
+#[utoipa::path(
+    post, path = "/v1/jobs/{id}/cancel", tag = "jobs", params(JobId),
+    responses((status = 200, body = JobView, description = "The job")),
+)]
 pub async fn cancel(api: Api, request: HttpRequest) -> Answer<Json<JobView>> {
     let id = job_id(&request)?;
     api.view(api.ask(move |queue| queue.cancel(id)).await?).await.map(Json)
 }
 
+/// Run a failed or cancelled job again
+///
+/// Its verified partitions are kept. Any other job stays as it is.
+#[utoipa::path(
+    post, path = "/v1/jobs/{id}/retry", tag = "jobs", params(JobId),
+    responses((status = 200, body = JobView, description = "The job"), (status = 429, description = "The backlog is at its limit")),
+)]
 pub async fn retry(api: Api, request: HttpRequest) -> Answer<Json<JobView>> {
     let id = job_id(&request)?;
     let config = api.shared.config.clone();

@@ -1,48 +1,47 @@
-use std::collections::HashMap;
-
 use actix_web::HttpRequest;
-use actix_web::web::{Json, Query};
+use actix_web::web::Json;
 use proofyard_queue::{Filter, State};
-use proofyard_workload::Code;
 
 use super::Api;
-use crate::problem::Problem;
+use super::description::MinerAndSector;
+use super::query::Parameters;
 use crate::service::Answer;
 use crate::view::{JobPage, JobView};
 
-const DEFAULT_PAGE: u64 = 50;
-const MAX_PAGE: u64 = 500;
+const DEFAULT_PAGE: usize = 50;
+const MAX_PAGE: usize = 500;
 
-fn invalid(detail: String) -> Problem {
-    Code::InvalidField.because(detail).into()
-}
-
-pub async fn jobs(api: Api, request: HttpRequest) -> Answer<Json<JobPage>> {
-    let query = Query::<HashMap<String, String>>::from_query(request.query_string());
-    let query = query.map_err(|cause| invalid(cause.to_string()))?;
-    // A form sends the fields that were left blank too.
-    let text = |name: &str| query.get(name).filter(|value| !value.is_empty()).cloned();
-    let number = |name: &str, prefixes: &[char]| {
-        let parse = |value: String| value.trim().trim_start_matches(prefixes).parse::<u64>();
-        text(name).map(parse).transpose().map_err(|_| invalid(format!("{name} must be a whole number")))
-    };
-    let known_state = |name: String| {
-        let unknown = || invalid(format!("state must be one of {}", State::ALL.map(State::name).join(", ")));
-        State::ALL.into_iter().find(|state| state.name() == name).ok_or_else(unknown)
-    };
+/// List jobs, newest first
+///
+/// A job must pass every filter that is given. With `search` or several filters a page may be short, or empty, before the last.
+#[utoipa::path(
+    get, path = "/v1/jobs", tag = "jobs",
+    params(
+        ("state" = Option<State>, Query),
+        ("kind" = Option<String>, Query),
+        MinerAndSector,
+        ("label" = Option<String>, Query, description = "The whole label"),
+        ("search" = Option<String>, Query, description = "A miner, a sector, the start of an id or a part of a label"),
+        ("limit" = Option<u64>, Query, minimum = 1, maximum = 500, description = "50 by default"),
+        ("after" = Option<String>, Query, description = "The `next` of an earlier page"),
+    ),
+    responses((status = 200, body = JobPage, description = "A page"), (status = 400, description = "A filter is malformed")),
+)]
+pub async fn list_jobs(api: Api, request: HttpRequest) -> Answer<Json<JobPage>> {
+    let (query, states) = (Parameters::of(&request)?, format!("one of {}", State::ALL.map(State::name).join(", ")));
     let filter = Filter {
-        state: text("state").map(known_state).transpose()?,
-        kind: text("kind"),
-        miner_id: number("miner", &['f', 't'])?,
-        sector_number: number("sector", &[])?,
-        label: text("label"),
+        state: query.parsed("state", &states, |name| State::ALL.into_iter().find(|state| state.name() == name))?,
+        kind: query.text("kind")?,
+        miner_id: query.miner()?,
+        sector_number: query.number("sector")?,
+        label: query.text("label")?,
+        search: query.text("search")?,
     };
-    let (limit, after) = (number("limit", &[])?.unwrap_or(DEFAULT_PAGE), text("after").unwrap_or_default());
-    if !(1..=MAX_PAGE).contains(&limit) {
-        return Err(invalid(format!("limit must be from 1 to {MAX_PAGE}")));
-    }
+    let page_size = |text: &str| text.parse().ok().filter(|limit| (1..=MAX_PAGE).contains(limit));
+    let limit = query.parsed("limit", &format!("from 1 to {MAX_PAGE}"), page_size)?.unwrap_or(DEFAULT_PAGE);
+    let after = query.text("after")?.unwrap_or_default();
     api.ask(move |queue| {
-        let (page, nodes, now) = (queue.list(&filter, &after, limit as usize)?, queue.nodes()?, queue.now()?);
+        let (page, nodes, now) = (queue.list(&filter, &after, limit)?, queue.nodes()?, queue.now()?);
         Ok(Json(JobPage {
             jobs: page.jobs.into_iter().map(|job| JobView::new(job, &nodes, now)).collect(),
             next: page.next,

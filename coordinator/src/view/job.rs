@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use proofyard_queue::{Ending, Fault, Job, Micros, Node, Partition, State};
 use proofyard_workload::Priority;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::waiting::waiting_for;
@@ -22,14 +23,15 @@ pub const STAGES: [&str; 11] = [
     "verify",
 ];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct JobPage {
     pub jobs: Vec<JobView>,
     /// Give it as `after` for the next page.
     pub next: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Job)]
 pub struct JobView {
     pub id: Uuid,
     pub state: State,
@@ -41,23 +43,32 @@ pub struct JobView {
     pub label: Option<String>,
     pub created_at_ms: u64,
     pub ended_at_ms: Option<u64>,
+    /// Present once it has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Fault>,
+    /// Present while it is stuck, or nothing is being done for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
     pub partitions: Vec<PartitionView>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Partition)]
 pub struct PartitionView {
+    /// `queued`, `synthesizing`, `ready`, `fetching`, `proving`, `verifying` or `done`.
     pub state: String,
+    /// When it entered that state.
+    pub since_ms: u64,
     pub attempts: u32,
     pub synth_node: Option<String>,
     /// The GPU node.
     pub node: Option<String>,
     pub device: Option<u32>,
+    /// Of its latest attempt: `queue_ms`, `synthesis_ms`, `lock_wait_ms`, `kernel_ms` and so on.
     pub timings: BTreeMap<String, f64>,
+    /// Divides `kernel_ms`. Its keys follow the backend's design, and may change.
     pub kernel_phases: BTreeMap<String, f64>,
+    /// Present once an attempt has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_error: Option<Fault>,
 }
@@ -91,6 +102,7 @@ impl PartitionView {
     fn new(partition: Partition) -> Self {
         Self {
             state: partition.stage.name().into(),
+            since_ms: partition.stage_since / 1000,
             attempts: partition.attempts,
             synth_node: partition.synth_node,
             node: partition.gpu_node,

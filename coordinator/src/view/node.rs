@@ -2,18 +2,25 @@ use std::collections::BTreeSet;
 
 use proofyard_queue::{DeviceInfo, Need, Node, Role};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Node)]
 pub struct NodeView {
     pub name: String,
     pub role: Role,
     pub version: String,
+    /// Nodes that share a process share this, and its memory.
     pub process: String,
     /// `working`, `draining` while it still holds partitions, or `drained`.
     pub state: String,
     pub partitions: usize,
+    /// The process's resident bytes, now and at most.
     pub memory: Option<u64>,
     pub peak_memory: Option<u64>,
+    /// The bytes that its host or container has.
+    pub host_memory: u64,
+    /// Those that it can prove.
     pub circuits: Vec<String>,
     pub devices: Vec<DeviceInfo>,
 }
@@ -35,13 +42,15 @@ impl From<Node> for NodeView {
             partitions: held,
             memory,
             peak_memory,
+            host_memory: status.host_memory,
             circuits,
             devices,
         }
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Circuit)]
 pub struct CircuitView {
     pub name: String,
     /// Whether this coordinator has its verifying key, and so accepts its jobs.

@@ -59,6 +59,6 @@ fn missing_synth(need: &Need, nodes: Vec<&Node>) -> String {
             ByteSize(need.assignment_bytes)
         )
     } else {
-        "its turn on a synth node".into()
+        "its turn".into()
     }
 }

@@ -15,7 +15,7 @@ use proofyard_workload::Synthesizer;
 
 fn main() -> Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
-    let job = job_from_file(&std::fs::read(std::env::args().nth(1).context("name a job file")?)?, None, None)?;
+    let job = job_from_file(&std::fs::read(std::env::args().nth(1).context("name a job file")?)?, &Default::default())?;
     let mut sharded = shard(&job)?;
     let (input, started) = (sharded.partitions.pop().context("it has no partitions")?.input, Instant::now());
     let traced = FastSynthesizer.synthesize(&input)?;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use proofyard_groth16::{ProofBytes, Verifier};
-use proofyard_workload::{Code, Judge, Listing, Result, Sharded};
+use proofyard_workload::{Code, Judge, Listing, Particulars, Result, Schema, Sharded};
 
 use crate::params::{FileStamp, ParamName};
 use crate::partition::read_statement;
-use crate::{CircuitId, ParamStore, shard, snarkpack};
+use crate::{CircuitId, Kind, ParamStore, job_from_file, request_schema, shard, snarkpack};
 
 struct Key {
     read_at: FileStamp,
@@ -48,6 +48,18 @@ impl Admission {
 }
 
 impl Judge for Admission {
+    fn kinds(&self) -> &'static [&'static str] {
+        &Kind::NAMES
+    }
+
+    fn request_schema(&self) -> Schema {
+        request_schema::of_any_kind()
+    }
+
+    fn convert(&self, file: &[u8], particulars: &Particulars) -> Result<Vec<u8>> {
+        job_from_file(file, particulars)
+    }
+
     fn admit(&self, request: &[u8]) -> Result<Sharded> {
         let mut sharded = shard(request)?;
         let circuit = CircuitId::known(&sharded.listing.circuit)?;
@@ -55,10 +67,8 @@ impl Judge for Admission {
         if !key.verifier.takes(read_statement(&sharded.partitions[0].statement)?.len()) {
             return Err(self.store.bad_file(ParamName::Key(circuit), "it is the key of another circuit"));
         }
-        if self.proves_here && self.store.fingerprint(ParamName::Params(circuit))? != key.fingerprint {
-            return Err(self
-                .store
-                .bad_file(ParamName::Params(circuit), "it does not belong to the .vk file beside it"));
+        if self.proves_here {
+            self.store.check_pair(circuit, &key.fingerprint)?;
         }
         if sharded.aggregated {
             snarkpack::read_key(&self.store, sharded.partitions.len())?;

@@ -69,10 +69,11 @@ pub enum Kind {
 
 impl Kind {
     pub const ALL: [Self; 4] = [Self::PoRep, Self::WindowPost, Self::WinningPost, Self::SnapDeals];
+    pub const NAMES: [&str; 4] = ["porep", "window_post", "winning_post", "snap_deals"];
 
     /// As a job's `kind`.
     pub fn name(self) -> &'static str {
-        ["porep", "window_post", "winning_post", "snap_deals"][self as usize]
+        Self::NAMES[self as usize]
     }
 
     fn short_name(self) -> &'static str {

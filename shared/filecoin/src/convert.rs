@@ -1,6 +1,6 @@
 //! Turns the files that sealing tools write into jobs.
 
-use proofyard_workload::{Code, Result};
+use proofyard_workload::{Code, Particulars, Result};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -27,19 +27,21 @@ struct AnyFile {
     miner_id: Option<u64>,
 }
 
-/// Takes a job, a lotus-bench `c1.json`, a bare commit-1 output or a damocles C2 task. `miner` and `sector` win over the file.
-pub fn job_from_file(file: &[u8], miner: Option<u64>, sector: Option<u64>) -> Result<Vec<u8>> {
+/// Takes a job, a lotus-bench `c1.json`, a bare commit-1 output or a damocles C2 task.
+pub fn job_from_file(file: &[u8], particulars: &Particulars) -> Result<Vec<u8>> {
+    let Particulars { miner, sector, label } = particulars.clone();
     let found: AnyFile =
         parse_json(file).map_err(|(_, cause)| Code::InvalidJson.because(format!("not a valid JSON job: {cause}")))?;
     let output = match &found.c1out {
         Some(output) => output.get().into(),
         None if found.lotus_output.is_some() || found.replica_id.is_some() => decode_text(file),
-        None if miner.or(sector).is_none() => return Ok(file.to_vec()),
+        None if *particulars == Particulars::default() => return Ok(file.to_vec()),
         None => {
             let job = Request::parse(file)?;
             return Ok(Request {
                 miner_id: miner.or(job.miner_id),
                 sector_number: sector.or(job.sector_number),
+                label: label.or(job.label),
                 ..job
             }
             .to_json());
@@ -47,7 +49,7 @@ pub fn job_from_file(file: &[u8], miner: Option<u64>, sector: Option<u64>) -> Re
     };
     let miner = miner
         .or(found.miner_id)
-        .ok_or_else(|| Code::MissingField.because("the file does not name its miner: pass --miner"))?;
+        .ok_or_else(|| Code::MissingField.because("the file does not name its miner: give the miner (--miner)"))?;
     let bare = Commit1::unwrap(output.as_bytes().to_vec())?;
     let vanilla_proof = Some(request::encode(&bare));
     let commit1 = Commit1::parse(bare)?;
@@ -59,6 +61,7 @@ pub fn job_from_file(file: &[u8], miner: Option<u64>, sector: Option<u64>) -> Re
         miner_id: Some(miner),
         sector_number: Some(sector),
         vanilla_proof,
+        label,
         ..Request::default()
     }
     .to_json())
@@ -69,6 +72,6 @@ fn find_sector(commit1: &Commit1, miner: u64) -> Result<u64> {
     let sealed = |&sector: &u64| stock::replica_id(&config, miner, sector, commit1) == commit1.replica_id;
     (0..SEARCHED_SECTORS).into_par_iter().find_any(sealed).ok_or_else(|| {
         let searched = format!("no sector of miner {miner} below {SEARCHED_SECTORS} has this file's replica id");
-        Code::WrongProver.because(searched + ": check --miner, or pass --sector")
+        Code::WrongProver.because(searched + ": check the miner (--miner), or give the sector (--sector)")
     })
 }

@@ -103,21 +103,22 @@ pub fn text_or_number<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<Val
 }
 
 pub fn number<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<u64>, D::Error> {
-    whole_number(reader, &[])
+    whole_number(reader, |text| text.trim().parse().ok())
 }
 
 /// Also takes an ID address such as `f01006`.
 pub fn miner<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<u64>, D::Error> {
-    whole_number(reader, &["f0", "t0"])
+    whole_number(reader, proofyard_workload::miner_number)
 }
 
-fn whole_number<'de, D: Deserializer<'de>>(reader: D, prefixes: &[&str]) -> Result<Option<u64>, D::Error> {
+fn whole_number<'de, D: Deserializer<'de>>(
+    reader: D,
+    from_text: fn(&str) -> Option<u64>,
+) -> Result<Option<u64>, D::Error> {
     let Some(value) = text_or_number(reader)? else { return Ok(None) };
-    let from_text =
-        |text: &str| prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text).parse().ok();
     // Tools that keep every number as a float write 1006.0. Above 2^53 they have already lost digits.
     let from_float = value.as_f64().filter(|float| float.fract() == 0.0 && (0.0..9e15).contains(float));
-    let number = value.as_u64().or(from_float.map(|float| float as u64)).or_else(|| from_text(value.as_str()?.trim()));
+    let number = value.as_u64().or(from_float.map(|float| float as u64)).or_else(|| from_text(value.as_str()?));
     number
         .map(Some)
         .ok_or_else(|| serde::de::Error::custom(format!("{value} is not a whole number from 0 to 2^64 - 1")))

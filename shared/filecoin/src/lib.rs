@@ -16,6 +16,7 @@ mod porep;
 mod post;
 mod registered;
 mod request;
+mod request_schema;
 mod sample;
 mod snap;
 mod snarkpack;

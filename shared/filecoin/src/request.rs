@@ -2,37 +2,56 @@
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use proofyard_workload::{Code, Priority, Refusal, Result};
+use proofyard_workload::{Code, MAX_LABEL_BYTES, Priority, Refusal, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use crate::Kind;
 use crate::json::{Broken, miner, number, parse_json, quoted, text_or_number};
 use crate::merkle::Node;
-
-const MAX_LABEL_BYTES: usize = 256;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes fields that have readers of their own")]
+enum NumberOrText {
+    Number(u64),
+    Text(String),
+}
+
+/// Bytes are in standard base64. Unknown fields are ignored.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, expecting = "a JSON object with the job's fields")]
 pub struct Request {
     pub kind: Option<String>,
+    /// Its Rust name, such as `StackedDrg32GiBV1_1`, its Go name or its number.
+    #[schema(value_type = Option<NumberOrText>, inline)]
     #[serde(deserialize_with = "text_or_number")]
     pub registered_proof: Option<Value>,
+    /// A number, or an ID address such as `f01006`.
+    #[schema(value_type = Option<NumberOrText>, inline)]
     #[serde(deserialize_with = "miner", skip_serializing_if = "Option::is_none")]
     pub miner_id: Option<u64>,
+    #[schema(value_type = Option<NumberOrText>, inline)]
     #[serde(deserialize_with = "number", skip_serializing_if = "Option::is_none")]
     pub sector_number: Option<u64>,
+    /// By default a WinningPoSt is `critical`, a WindowPoSt `high` and the rest `normal`.
+    #[schema(inline)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<Priority>,
+    /// Any text of up to 256 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// 32 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub randomness: Option<String>,
+    /// Where a WindowPoSt's first partition stands in a larger proof.
+    #[schema(value_type = Option<NumberOrText>, inline)]
     #[serde(deserialize_with = "number", skip_serializing_if = "Option::is_none")]
     pub partition_index: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,8 +60,10 @@ pub struct Request {
     pub comm_r_new: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comm_d_new: Option<String>,
+    /// The JSON of commit phase 1, bare or wrapped in `Phase1Out`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vanilla_proof: Option<String>,
+    /// In bincode: one for each sector of a PoSt, or for each partition of a SnapDeals.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vanilla_proofs: Option<Vec<String>>,
 }
@@ -65,7 +86,7 @@ impl Request {
     pub fn kind(&self) -> Result<Kind> {
         let name = required(self.kind.as_deref(), "kind")?.trim();
         Kind::ALL.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
-            invalid("kind", format!("is {}; it must be one of {}", quoted(name), Kind::ALL.map(Kind::name).join(", ")))
+            invalid("kind", format!("is {}; it must be one of {}", quoted(name), Kind::NAMES.join(", ")))
         })
     }
 

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use proofyard_filecoin::{FastSynthesizer, Sample, job_from_file, sample, shard, stock};
-use proofyard_workload::{Code, Priority, Synthesizer};
+use proofyard_workload::{Code, Particulars, Priority, Synthesizer};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
@@ -294,7 +294,7 @@ fn a_job_reads_the_same_however_it_was_saved() {
         edited("comment", json!("ignored")),
     ] {
         assert_eq!(content(&saved), clean);
-        assert_eq!(content(job_from_file(&saved, None, None).unwrap()), clean);
+        assert_eq!(content(job_from_file(&saved, &Particulars::default()).unwrap()), clean);
     }
 }
 
@@ -311,9 +311,13 @@ fn sealing_tools_files_become_the_same_job() {
         [(&lotus, miner), (&serde_json::from_str(&go).unwrap(), miner), (&commit1(&porep), miner), (&damocles, None)]
     {
         assert_eq!(
-            content(job_from_file(file.to_string().as_bytes(), miner, None).unwrap()),
+            content(
+                job_from_file(file.to_string().as_bytes(), &Particulars { miner, ..Particulars::default() }).unwrap()
+            ),
             content(porep.to_string())
         );
     }
-    assert!(job_from_file(lotus.to_string().as_bytes(), None, None).unwrap_err().detail.contains("--miner"));
+    assert!(
+        job_from_file(lotus.to_string().as_bytes(), &Particulars::default()).unwrap_err().detail.contains("--miner")
+    );
 }

@@ -10,7 +10,10 @@ use rand::rngs::OsRng;
 
 use crate::cpu::CpuBackend;
 use crate::setup::{Setup, Trapdoor};
-use crate::{Assignment, Backend, Circuit, Error, Fr, ParamFile, Result, Witness};
+use crate::{
+    Assignment, Backend, Blinding, Circuit, DeviceOptions, DeviceStatus, Error, Fr, ParamFile, Result, Verifier,
+    Witness,
+};
 
 const BLOCKS: usize = 24;
 
@@ -27,6 +30,19 @@ impl SelfTest {
         let setup = Setup::new(&circuit, Trapdoor::random(OsRng));
         setup.write(file.path(), &*CpuBackend.point_maker(setup.points())?, &|_| {})?;
         Ok(Self { params: ParamFile::open(file.path())?, circuit })
+    }
+
+    /// Opens a device that no node of this process has, and proves once. A wrong proof is an error.
+    pub fn examine(&self, backend: &dyn Backend, ordinal: u32) -> Result<DeviceStatus> {
+        let (device, mut arena) = backend.open(ordinal, DeviceOptions { memory_limit: None, slots: 1 })?;
+        let (before, key, assignment) = (device.status(), self.params.key(), Self::assignment());
+        let prover = device.load(self.circuit.clone(), &self.params, &|_| {})?;
+        prover.reserve(&mut arena)?;
+        let mut staged = prover.stage(&assignment)?;
+        staged.run(&mut arena)?;
+        let proof = staged.finish()?.blind(key, Blinding::random());
+        let is_right = Verifier::new(key).accepts(&assignment.inputs(&self.circuit), &proof);
+        if is_right { Ok(before) } else { Err(Error::Device(format!("{} made a wrong proof", before.name))) }
     }
 
     /// A fresh one each time.

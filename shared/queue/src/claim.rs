@@ -9,7 +9,10 @@ use uuid::Uuid;
 
 use crate::indexes::read_place;
 use crate::store::Batch;
-use crate::{Backoff, Error, Event, Fault, Lane, Member, Micros, Need, Result, Spec, Stage, Step, Ticket};
+use crate::{
+    Backoff, Error, Event, Fault, Lane, Member, Micros, Need, Result, Spec, Stage, Step, Ticket, job_span,
+    partition_span,
+};
 
 /// Finished work is worth holding through a restart of the store.
 const REPORT_PATIENCE: Duration = Duration::from_secs(120);
@@ -90,7 +93,7 @@ impl Member {
                 Ok(None) => {}
                 // Something else has deleted or overwritten it. It must not block the lane.
                 Err(error @ (Error::NoSuchJob(_) | Error::Unusable(_))) => {
-                    tracing::error!(%error, job = %id, "passing over a job");
+                    job_span(id).in_scope(|| tracing::error!(%error, "passing over a job"));
                     store.commit(Batch { unlist: vec![(indexes[nth].clone(), place)], ..Batch::default() })?;
                 }
                 claimed => return claimed,
@@ -132,6 +135,11 @@ impl Claim {
         (self.job, self.partition, self.token)
     }
 
+    /// Each thread that works on it enters this first.
+    pub fn span(&self) -> tracing::Span {
+        partition_span(self.job, self.partition)
+    }
+
     /// If `work` takes over `limit`, the attempt fails and the member quits.
     pub fn within<T>(&self, limit: Duration, step: &'static str, work: impl FnOnce() -> T) -> T {
         let set = |limit| self.member.held.lock().insert(self.attempt(), limit);
@@ -146,12 +154,12 @@ impl Claim {
         let (started, mut backoff) = (Instant::now(), Backoff::default());
         loop {
             match self.member.queue.apply(self.job, self.partition, self.token, &event) {
-                Ok(applied) => return applied,
+                Ok(applied) => return applied.is_some(),
                 Err(Error::Store(_)) if started.elapsed() < REPORT_PATIENCE && !self.member.has_left() => {
                     backoff.pause()
                 }
                 Err(error) => {
-                    tracing::warn!(%error, job = %self.job, self.partition, "cannot report");
+                    tracing::warn!(%error, "cannot report");
                     return false;
                 }
             }
@@ -160,19 +168,19 @@ impl Claim {
 
     /// Costs the partition an attempt.
     pub fn fail(&self, fault: Fault) {
-        tracing::warn!(job = %self.job, partition = self.partition, cause = ?fault.detail, "the attempt failed");
+        tracing::warn!(cause = ?fault.detail, "the attempt failed");
         self.report(Event::Fail(self.member.role, fault));
     }
 
     /// Leaves the partition to others, at no cost.
     pub fn decline(&self, fault: Fault) {
-        tracing::warn!(job = %self.job, partition = self.partition, cause = ?fault.detail, "leaving it to others");
+        tracing::warn!(cause = ?fault.detail, "leaving it to others");
         self.report(Event::Decline(self.member.role, fault));
     }
 
     /// Fails the whole job.
     pub fn abort(&self, fault: Fault) {
-        tracing::error!(job = %self.job, partition = self.partition, cause = ?fault.detail, "the job cannot be proved");
+        tracing::error!(cause = ?fault.detail, "the job cannot be proved");
         self.report(Event::Abort(self.member.role, fault));
     }
 

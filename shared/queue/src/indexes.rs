@@ -63,6 +63,11 @@ impl Lane {
     }
 }
 
+/// In an index that is ordered by time.
+pub fn first_place_at(moment: Micros) -> String {
+    format!("{moment:020}_")
+}
+
 /// The numbers that a place opens with, and the id.
 pub fn read_place(place: &str) -> Option<(Vec<u64>, Uuid)> {
     let (numbers, id) = place.rsplit_once('_')?;
@@ -72,7 +77,7 @@ pub fn read_place(place: &str) -> Option<(Vec<u64>, Uuid)> {
 impl Job {
     /// Each index, with its place there.
     pub(crate) fn places(&self) -> Vec<(String, String)> {
-        let at = |moment: Micros| format!("{moment:020}_{}", self.id);
+        let at = |moment: Micros| format!("{}{}", first_place_at(moment), self.id);
         let newest_first = Filter::indexes_of(self).map(|index| (index, at(Micros::MAX - self.created_at)));
         let mut places: Vec<_> = newest_first.collect();
         if let Some((_, ended_at)) = self.ending {

@@ -4,6 +4,10 @@ use crate::{Job, Queue, Result, State};
 
 /// The most jobs read for one page, so that filters which rarely agree cannot make a call slow.
 const MAX_LOOKED_AT: usize = 2000;
+/// Most jobs that a search reads do not match.
+const SEARCH_BATCH: usize = 250;
+/// A shorter one would match by chance whenever someone searches for a number.
+const MIN_ID_PREFIX: usize = 6;
 
 /// A job must have every value that is given.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +17,8 @@ pub struct Filter {
     pub miner_id: Option<u64>,
     pub sector_number: Option<u64>,
     pub label: Option<String>,
+    /// Its miner or sector, the start of its id, or a part of its label in either case. This one has no index.
+    pub search: Option<String>,
 }
 
 pub struct Page {
@@ -38,20 +44,31 @@ impl Filter {
 
     pub(crate) fn indexes_of(job: &Job) -> impl Iterator<Item = String> + use<> {
         let (state, kind, label) = (Some(job.state()), Some(job.spec.kind.clone()), job.spec.label.clone());
-        Self { state, kind, miner_id: job.spec.miner_id, sector_number: job.spec.sector_number, label }.indexes()
+        let (miner_id, sector_number) = (job.spec.miner_id, job.spec.sector_number);
+        Self { state, kind, miner_id, sector_number, label, search: None }.indexes()
     }
 
     fn accepts(&self, job: &Job) -> bool {
         let own: Vec<_> = Self::indexes_of(job).collect();
-        self.indexes().all(|wanted| own.contains(&wanted))
+        self.indexes().all(|wanted| own.contains(&wanted)) && self.search.as_ref().is_none_or(|text| finds(text, job))
     }
+}
+
+fn finds(search: &str, Job { id, spec, .. }: &Job) -> bool {
+    let text = search.trim().to_lowercase();
+    let is = |own: Option<u64>, text: &str| own.is_some() && own == text.parse().ok();
+    is(spec.sector_number, &text)
+        || is(spec.miner_id, text.strip_prefix(['f', 't']).filter(|rest| rest.starts_with('0')).unwrap_or(&text))
+        || (text.len() >= MIN_ID_PREFIX && id.to_string().starts_with(&text))
+        || spec.label.as_ref().is_some_and(|label| label.to_lowercase().contains(&text))
 }
 
 impl Queue {
     /// `after` is an earlier page's `next`, or empty.
     pub fn list(&self, filter: &Filter, after: &str, limit: usize) -> Result<Page> {
         let (index, mut jobs) = (filter.indexes().next().expect("one holds all"), Vec::new());
-        let mut listed = self.scan(index, after, limit + 1).enumerate().peekable();
+        let batch = if filter.search.is_some() { limit.max(SEARCH_BATCH) } else { limit } + 1;
+        let mut listed = self.scan(index, after, batch).enumerate().peekable();
         while let Some((nth, found)) = listed.next() {
             let (place, job) = found?;
             jobs.extend(Some(job).filter(|job| filter.accepts(job)));

@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use crate::claim::{Attempt, TimeLimit};
-use crate::{Backoff, Event, Fault, Micros, Need, Node, Orders, Outcome, Queue, Result, Role, Status, Topic};
+use crate::node::host_name;
+use crate::{
+    Backoff, Event, Fault, LOOK_AGAIN, Micros, Need, Node, Orders, Outcome, Queue, Result, Role, Status, Topic,
+    partition_span,
+};
 
 /// The longest between heartbeats, which also tell others of new parameter files.
 const MAX_BEAT: Duration = Duration::from_secs(2);
-/// In case a wake-up is lost with a connection.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// The parts of a record that others wait for.
 type News = (bool, Vec<Need>, Vec<Outcome>);
@@ -115,7 +117,7 @@ impl Member {
         }
         let (status, draining) = ((self.status)(), self.is_draining());
         let news = Some((draining, status.offers.clone(), status.outcomes.values().cloned().collect()));
-        let held = self.held.lock().len();
+        let (held, now) = (self.held.lock().len(), self.queue.now()?);
         let node = Node {
             name: self.name.clone(),
             role: self.role,
@@ -123,12 +125,12 @@ impl Member {
             process: process_name(),
             memory: resident_memory("VmRSS:"),
             peak_memory: resident_memory("VmHWM:"),
-            alive_until: self.queue.now()? + self.queue.lease().as_micros() as Micros,
+            alive_until: now + self.queue.lease().as_micros() as Micros,
             draining,
             held,
             status,
         };
-        self.queue.put_node(&node, news != *announced).map(|()| *announced = news)
+        self.queue.put_node(&node, now, news != *announced).map(|()| *announced = news)
     }
 
     fn beat(&self) -> Result<()> {
@@ -152,6 +154,7 @@ impl Member {
         let Some((_, (job, partition, token), complaint)) = overdue.max() else { return };
         drop(held);
         let fault = Fault::new("timed_out", format!("on {}, {complaint}", self.name));
+        partition_span(job, partition).in_scope(|| tracing::error!(cause = ?fault.detail, "the attempt failed"));
         let _ = self.queue.apply(job, partition, token, &Event::Fail(self.role, fault.clone()));
         self.quit(fault.detail);
     }
@@ -235,7 +238,7 @@ fn keep_beating(member: &Weak<Member>, queue: &Queue) {
 }
 
 fn process_name() -> String {
-    format!("{}-{}", sysinfo::System::host_name().unwrap_or_default(), std::process::id())
+    format!("{}-{}", host_name(), std::process::id())
 }
 
 fn resident_memory(field: &str) -> Option<u64> {

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::queue::{decode, encode};
 use crate::store::Batch;
-use crate::{Error, Lane, Micros, Need, Queue, Result, Step, Topic};
+use crate::turns::turns_key;
+use crate::{Error, Lane, Micros, Need, Queue, Result, Step, Topic, Turn, Turns};
 
 const NODES: &str = "nodes";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Synth,
@@ -48,23 +50,35 @@ pub struct Status {
     pub devices: Vec<DeviceInfo>,
     /// For each circuit, how the last [`Shelving`] went.
     pub outcomes: BTreeMap<String, Outcome>,
+    /// A GPU node's. Others read them with [`Queue::turns`].
+    #[serde(skip)]
+    pub turns: Vec<Turn>,
 }
 
-/// Memory is in bytes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Memory is in bytes. A CPU device has none of its own.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[schema(as = Device)]
 pub struct DeviceInfo {
     pub ordinal: u32,
     pub name: String,
     pub total_memory: u64,
     pub free_memory: u64,
+    /// The most seen in use.
     pub peak_memory: u64,
+    /// Host memory that is pinned for it.
     pub pinned_memory: u64,
+    /// How many take turns at its mutex, not counting their express standbys.
+    pub workers: usize,
+    /// For how much of the last minute they held the mutex, from 0 to 1.
+    pub busy_share: f64,
+    /// For how long they have held it since the node started.
+    pub busy_seconds: f64,
     pub loaded: Vec<LoadedCircuit>,
     /// Why it takes no work, if it does not.
     pub set_aside: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct LoadedCircuit {
     pub circuit: String,
     pub bytes: u64,
@@ -93,9 +107,18 @@ pub struct Outcome {
 }
 
 impl Node {
+    /// Whether it runs under this process's host name.
+    pub fn is_on_this_host(&self) -> bool {
+        self.process.rsplit_once('-').is_some_and(|(host, _)| host == host_name())
+    }
+
     pub fn proves(&self, need: &Need) -> bool {
         !self.draining && self.status.offers.iter().any(|offer| offer.matches(need))
     }
+}
+
+pub(crate) fn host_name() -> String {
+    sysinfo::System::host_name().unwrap_or_default()
 }
 
 fn node_key(name: &str) -> String {
@@ -125,19 +148,20 @@ impl Queue {
         Ok(self.all_nodes()?.into_iter().filter(|node| node.alive_until > now).collect())
     }
 
-    pub(crate) fn put_node(&self, node: &Node, is_news: bool) -> Result<()> {
-        let (write, list) = (vec![(node_key(&node.name), encode(node))], vec![(NODES.into(), node.name.clone())]);
+    pub(crate) fn put_node(&self, node: &Node, now: Micros, is_news: bool) -> Result<()> {
+        let turns =
+            Some(Turns { reported_at: now, turns: node.status.turns.clone() }).filter(|own| !own.turns.is_empty());
         self.store.commit(Batch {
-            write,
-            list,
+            write: vec![(node_key(&node.name), encode(node)), (turns_key(&node.name), turns.as_ref().and_then(encode))],
+            list: vec![(NODES.into(), node.name.clone())],
             wake: if is_news { node_news() } else { Vec::new() },
             ..Batch::default()
         })
     }
 
     pub(crate) fn remove_node(&self, name: &str) -> Result<()> {
-        let (write, unlist) =
-            (vec![(node_key(name), None), (orders_key(name), None)], vec![(NODES.into(), name.into())]);
+        let write = [node_key, orders_key, turns_key].map(|key| (key(name), None)).into();
+        let unlist = vec![(NODES.into(), name.into())];
         self.store.commit(Batch { write, unlist, wake: node_news(), ..Batch::default() })
     }
 

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use crate::indexes::{LEASES, read_place};
 use crate::store::Batch;
-use crate::{Error, Event, Fault, Job, Lane, Micros, Result, Signal, Spec, State, Store, Tallies, Topic};
+use crate::{Error, Event, Fault, Job, Lane, Micros, Result, Signal, Spec, State, Store, Tallies, Topic, job_span};
 
 /// The version of everything in the store: keys, indexes, tallies, wake-ups and the JSON of records.
 const FORMAT: &[u8] = b"1";
@@ -222,21 +222,22 @@ impl Queue {
         Ok(outcome.expect("the plan has run"))
     }
 
-    /// Returns false if the event was stale.
-    pub fn apply(&self, id: Uuid, partition: usize, token: u64, event: &Event) -> Result<bool> {
+    /// Returns the job as the event left it, or `None` if the event was stale.
+    pub fn apply(&self, id: Uuid, partition: usize, token: u64, event: &Event) -> Result<Option<Job>> {
         let lease = self.lease.as_micros() as Micros;
         match self.update(id, |job, now| job.apply(partition, token, event.clone(), now, lease)) {
-            Err(Error::NoSuchJob(_)) => Ok(false),
-            other => Ok(other?.1),
+            Err(Error::NoSuchJob(_)) => Ok(None),
+            other => other.map(|(job, applied)| applied.then_some(job)),
         }
     }
 
-    pub fn aggregated(&self, id: Uuid, outcome: std::result::Result<Vec<u8>, Fault>) -> Result<Job> {
-        Ok(self.update(id, |job, now| job.aggregated(outcome.clone(), now))?.0)
+    /// Returns the job, unless it was not waiting for this.
+    pub fn aggregated(&self, id: Uuid, outcome: std::result::Result<Vec<u8>, Fault>) -> Result<Option<Job>> {
+        self.update(id, |job, now| job.aggregated(outcome.clone(), now)).map(|(job, ended)| ended.then_some(job))
     }
 
     pub fn cancel(&self, id: Uuid) -> Result<Job> {
-        Ok(self.update(id, Job::cancel)?.0)
+        self.obey(id, Job::cancel, "cancelled")
     }
 
     pub fn retry(&self, id: Uuid, limit: impl FnOnce(&Spec) -> Backlog) -> Result<Job> {
@@ -244,6 +245,14 @@ impl Queue {
         if job.retry(0) {
             self.check_backlog(limit(&job.spec))?;
         }
-        Ok(self.update(id, Job::retry)?.0)
+        self.obey(id, Job::retry, "retried")
+    }
+
+    fn obey(&self, id: Uuid, order: fn(&mut Job, Micros) -> bool, news: &str) -> Result<Job> {
+        let (job, changed) = self.update(id, order)?;
+        if changed {
+            job_span(id).in_scope(|| tracing::info!("{news}"));
+        }
+        Ok(job)
     }
 }

@@ -8,6 +8,8 @@ use uuid::Uuid;
 
 use crate::Lane;
 
+/// The longest to wait for a wake-up, which may be lost with a connection.
+pub const LOOK_AGAIN: Duration = Duration::from_secs(1);
 const FIXED_TOPICS: usize = 16;
 const TOPICS: usize = 256;
 

@@ -1,8 +1,27 @@
-//! Counts that change in the same commit as the jobs they count.
+//! Counts of jobs, none of which reads a job. They change in the same commit as the jobs they count.
 
 use std::collections::BTreeMap;
 
-use crate::{Job, State};
+use crate::indexes::{ENDED, STOPPED, first_place_at};
+use crate::{Job, Micros, Queue, Result, State};
+
+/// The kept jobs that ended in some span of time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Endings {
+    pub done: u64,
+    /// Failed or cancelled.
+    pub stopped: u64,
+}
+
+impl Queue {
+    /// From each moment up to the next.
+    pub fn endings_between(&self, moments: &[Micros]) -> Result<Vec<Endings>> {
+        let bounds: Vec<_> = moments.iter().copied().map(first_place_at).collect();
+        let (ended, stopped) = (self.store.count_between(ENDED, &bounds)?, self.store.count_between(STOPPED, &bounds)?);
+        let split = |(ended, stopped): (u64, u64)| Endings { done: ended.saturating_sub(stopped), stopped };
+        Ok(ended.into_iter().zip(stopped).map(split).collect())
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Tallies(pub(crate) BTreeMap<String, i64>);

@@ -2,7 +2,7 @@
 
 use crate::indexes::{ENDED, LEASES, STOPPED, read_place};
 use crate::queue::{changes, content_key, decode, job_key};
-use crate::{Event, Job, Micros, Queue, Result};
+use crate::{Event, Job, Micros, Queue, Result, partition_span};
 
 const PAGE: usize = 16;
 /// So that a round of upkeep is soon over.
@@ -21,12 +21,17 @@ impl Queue {
     /// Takes back the work, and drops the records, of nodes whose leases end by `by`.
     pub fn reap(&self, by: Micros) -> Result<()> {
         for job in self.due(LEASES, by) {
+            let mut lapsed = Vec::new();
             let expire_all = |job: &mut Job, now| {
                 let tokens: Vec<u64> = job.partitions.iter().map(|partition| partition.token).collect();
                 let expire = |&(index, token): &(usize, u64)| job.apply(index, token, Event::Expire { by }, now, 0);
-                tokens.into_iter().enumerate().filter(expire).count() > 0
+                lapsed = tokens.into_iter().enumerate().filter(expire).collect();
+                !lapsed.is_empty()
             };
-            self.update(job?.id, expire_all)?;
+            let (job, _) = self.update(job?.id, expire_all)?;
+            for (index, _) in lapsed {
+                partition_span(job.id, index).in_scope(|| tracing::warn!("its lease ran out, so it is taken back"));
+            }
         }
         self.all_nodes()?.iter().filter(|node| node.alive_until <= by).try_for_each(|node| self.remove_node(&node.name))
     }

@@ -246,13 +246,29 @@ fn jobs_are_listed_newest_first_by_page_and_filter(queue: Queue) {
     assert_eq!(sectors(Filter { miner_id: Some(0), label: Some("a b:*\n".into()), ..all() }), [4, 2]);
     assert_eq!(sectors(Filter { sector_number: Some(5), state: Some(State::Cancelled), ..all() }), [5]);
     assert!(sectors(Filter { kind: Some("none".into()), ..all() }).is_empty());
+    let search = |text: &str| sectors(Filter { search: Some(text.into()), ..all() });
+    assert_eq!([search(" B:"), search("0"), search("f01")], [&[7, 5, 4, 2, 1][..], &[6, 4, 2, 0], &[7, 5, 3, 1]]);
+    assert_eq!([search("6"), search(&ids[2].to_string()[..9].to_uppercase()), search("f6")], [&[6][..], &[2], &[]]);
+}
+
+fn endings_are_counted_by_when_they_fell(queue: Queue) {
+    let (done, stopped) = (submit(&queue, "done", 0, 1).id, submit(&queue, "stopped", 0, 1).id);
+    finish_next_partition(&queue);
+    let [first, second] = [queue.job(done), queue.cancel(stopped)].map(|job| job.unwrap().ending.unwrap().1);
+    let counts = || {
+        let endings = queue.endings_between(&[0, first, second, u64::MAX]).unwrap();
+        endings.into_iter().map(|endings| (endings.done, endings.stopped)).collect::<Vec<_>>()
+    };
+    assert_eq!(counts(), [(0, 0), (1, 0), (0, 1)]);
+    queue.retry(stopped, |_| ROOMY).unwrap();
+    assert_eq!(counts(), [(0, 0), (1, 0), (0, 0)]);
 }
 
 fn the_ticket_of_a_lapsed_synth_node_goes_back_to_synthesis(store: impl Store + 'static) {
     let queue = Queue::open(store, Duration::from_millis(1)).unwrap();
     let id = submit(&queue, "job", 0, 1).id;
     for event in [Event::ClaimSynthesis { node: "gone".into() }, Event::Synthesized] {
-        assert!(queue.apply(id, 0, 0, &event).unwrap());
+        assert!(queue.apply(id, 0, 0, &event).unwrap().is_some());
     }
     std::thread::sleep(2 * queue.lease());
     let ticket = Ticket { address: String::new(), secret: [0; 16] };
@@ -280,6 +296,7 @@ macro_rules! suite {
             the_ticket_of_a_lapsed_synth_node_goes_back_to_synthesis;
             queue: work_goes_by_priority_then_age, racing_submissions_make_one_job, racing_workers_claim_each_partition_once,
             lapsed_work_returns_and_released_work_costs_nothing, a_retry_keeps_verified_partitions,
+            endings_are_counted_by_when_they_fell,
             ended_jobs_are_forgotten_whole, a_submission_wakes_its_lane, jobs_are_listed_newest_first_by_page_and_filter);
     };
 }
@@ -304,7 +321,7 @@ macro_rules! redis_suite {
 
             fn open() -> (RedisServer, RedisStore) {
                 let server = RedisServer::of($program, &[]);
-                let store = RedisStore::connect(&server.url).unwrap();
+                let store = RedisStore::connect(&server.url, None).unwrap();
                 (server, store)
             }
 
@@ -326,7 +343,7 @@ mod server {
 
     fn open(settings: &[&str]) -> (RedisServer, Queue) {
         let server = RedisServer::start(settings);
-        let queue = Queue::open(RedisStore::connect(&server.url).unwrap(), LEASE).unwrap();
+        let queue = Queue::open(RedisStore::connect(&server.url, None).unwrap(), LEASE).unwrap();
         (server, queue)
     }
 
@@ -370,6 +387,6 @@ mod server {
     #[test]
     fn an_evicting_redis_is_refused() {
         let server = RedisServer::start(&["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"]);
-        assert!(RedisStore::connect(&server.url).err().unwrap().to_string().contains("noeviction"));
+        assert!(RedisStore::connect(&server.url, None).err().unwrap().to_string().contains("noeviction"));
     }
 }

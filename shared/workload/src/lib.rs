@@ -4,8 +4,12 @@ use std::sync::Arc;
 
 use proofyard_groth16::{Assignment, Circuit, ParamFile, ProofBytes};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub const MAX_LABEL_BYTES: usize = 256;
 
 pub type Result<T> = std::result::Result<T, Refusal>;
+pub type Schema = utoipa::openapi::RefOr<utoipa::openapi::Schema>;
 
 /// Why something cannot be done, for the person who can fix it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,6 +51,12 @@ impl Code {
     }
 }
 
+/// From a number, or an ID address such as `f01006`.
+pub fn miner_number(text: &str) -> Option<u64> {
+    let text = text.trim();
+    text.strip_prefix("f0").or(text.strip_prefix("t0")).unwrap_or(text).parse().ok()
+}
+
 /// Runs code that may panic on input that nobody foresaw, so that the thread lives on.
 pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
@@ -55,7 +65,7 @@ pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
     Low,
@@ -102,8 +112,25 @@ pub struct Shard {
     pub statement: Vec<u8>,
 }
 
+/// What a sealing tool's file may leave out. These win over the file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Particulars {
+    pub miner: Option<u64>,
+    pub sector: Option<u64>,
+    pub label: Option<String>,
+}
+
 /// The coordinator's view.
 pub trait Judge: Send + Sync {
+    /// Every name that [`Sharded::kind`] may have.
+    fn kinds(&self) -> &'static [&'static str];
+
+    /// What [`Self::admit`] takes, for the API's description.
+    fn request_schema(&self) -> Schema;
+
+    /// Makes a request of a file that some other tool wrote.
+    fn convert(&self, file: &[u8], particulars: &Particulars) -> Result<Vec<u8>>;
+
     /// Refuses any request whose partitions could not be proved and verified.
     fn admit(&self, request: &[u8]) -> Result<Sharded>;
 

@@ -58,7 +58,7 @@ impl Cluster {
 
 /// Waits until Redis has no keys but those that every cluster has, and those that start with one of `more`.
 pub fn wait_until_only_kept(redis: &RedisServer, more: &[&str]) {
-    let kept = [&["format", "probe", "tallies", "node:", "orders:", "index:nodes"], more].concat();
+    let kept = [&["format", "probe", "tallies", "node:", "orders:", "turns:", "index:nodes"], more].concat();
     let is_kept = |key: &String| kept.iter().any(|start| key.starts_with(&format!("proofyard:{start}")));
     eventually(|| redis.command(&["KEYS", "*"]).iter().all(is_kept).then_some(()));
     for pair in redis.command(&["HGETALL", "proofyard:tallies"]).chunks(2) {

@@ -47,14 +47,17 @@ impl Server {
         let mut server = Self { process, log, faults, url: String::new(), grpc: String::new() };
         eventually(|| {
             assert!(server.process.try_wait().unwrap().is_none(), "the server stopped");
-            server.log().contains(" ready\n").then_some(())
+            [" ready\n", "\"ready\""].iter().any(|said| server.log().contains(said)).then_some(())
         });
         (server.url, server.grpc) = (server.said_after("listening on "), server.said_after("gRPC is at "));
         server
     }
 
     fn said_after(&self, words: &str) -> String {
-        self.log().lines().find_map(|line| Some(line.split_once(words)?.1.trim_matches('"').into())).unwrap_or_default()
+        self.log()
+            .lines()
+            .find_map(|line| Some(line.split_once(words)?.1.trim_matches(['"', '}']).into()))
+            .unwrap_or_default()
     }
 
     /// Its first node's.

@@ -9,4 +9,4 @@ pub use digests::Digests;
 pub(crate) use digests::FileStamp;
 pub use generate::generate;
 pub use manifest::{Entry, GATEWAY, Manifest, ParamName, ParamSet};
-pub use store::ParamStore;
+pub use store::{Inspected, ParamStore};

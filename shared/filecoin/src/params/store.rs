@@ -12,6 +12,14 @@ use proofyard_workload::{Code, Library, Listing, Refusal, Result};
 use super::{Digests, FileStamp, Manifest, ParamName, ParamSet};
 use crate::{CircuitId, Kind, SectorSize, sample, stock};
 
+/// What can be told of a whole `.params` file without reading it all.
+#[derive(Clone, Copy, Debug)]
+pub struct Inspected {
+    pub bytes: u64,
+    pub assignment_bytes: u64,
+    pub awaits_hashing: bool,
+}
+
 /// It never writes to the parameters' folder.
 pub struct ParamStore {
     folder: PathBuf,
@@ -110,6 +118,29 @@ impl ParamStore {
             }
         };
         present.map(|circuit| check(circuit).map(|()| circuit)).collect()
+    }
+
+    /// The circuits that have either of their files.
+    pub fn present(&self) -> Vec<CircuitId> {
+        let has_a_file =
+            |&id: &CircuitId| ParamSet::Circuit(id).files().into_iter().any(|name| self.path(name).exists());
+        CircuitId::all().filter(has_a_file).collect()
+    }
+
+    /// Refuses a `.params` file that is not of the `.vk` file beside it.
+    pub(crate) fn check_pair(&self, circuit: CircuitId, key_fingerprint: &str) -> Result<()> {
+        let name = ParamName::Params(circuit);
+        let belongs = self.fingerprint(name)? == key_fingerprint;
+        belongs.then_some(()).ok_or_else(|| self.bad_file(name, "it does not belong to the .vk file beside it"))
+    }
+
+    pub fn inspect(&self, circuit: CircuitId) -> Result<Inspected> {
+        let (name, path) = (ParamName::Params(circuit), self.path(ParamName::Params(circuit)));
+        self.check_pair(circuit, &self.fingerprint(ParamName::Key(circuit))?)?;
+        let awaits_hashing = !self.insecure && Digests(self.cache.clone()).known(&path).is_none();
+        let path = if awaits_hashing { path } else { self.trusted_path(name)? };
+        let file = ParamFile::open(&path).map_err(|cause| Code::BadParameters.because(cause.to_string()))?;
+        Ok(Inspected { bytes: file.query_bytes(), assignment_bytes: stock::assignment_bytes(circuit), awaits_hashing })
     }
 
     /// From memory, else from the cache, else by recording the stock circuit.

@@ -76,6 +76,14 @@ impl Store for EmbeddedStore {
         })
     }
 
+    fn count_between(&self, index: &str, bounds: &[String]) -> Result<Vec<u64>> {
+        self.with(|database| {
+            let table = database.begin_read()?.open_table(INDEXES)?;
+            let count = |pair: &[String]| Ok(table.range((index, &*pair[0])..(index, &*pair[1]))?.count() as u64);
+            bounds.windows(2).map(count).collect()
+        })
+    }
+
     fn tallies(&self) -> Result<BTreeMap<String, i64>> {
         self.with(|database| {
             let table = database.begin_read()?.open_table(TALLIES)?;

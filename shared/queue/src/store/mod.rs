@@ -6,7 +6,7 @@ mod redis;
 use std::collections::BTreeMap;
 
 pub use self::embedded::EmbeddedStore;
-pub use self::redis::RedisStore;
+pub use self::redis::{RedisSettings, RedisStore};
 pub use crate::signal::Signals;
 use crate::{Micros, Result, Topic};
 
@@ -32,6 +32,9 @@ pub trait Store: Send + Sync {
 
     /// For each index, its first members past `after`, in byte order.
     fn members(&self, indexes: &[String], after: &str, limit: usize) -> Result<Vec<Vec<String>>>;
+
+    /// How many members an index has from each bound up to the next.
+    fn count_between(&self, index: &str, bounds: &[String]) -> Result<Vec<u64>>;
 
     fn tallies(&self) -> Result<BTreeMap<String, i64>>;
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use redis::{Client, Connection, Pipeline, RedisResult, cmd};
+use redis::{Client, Connection, InfoDict, IntoConnectionInfo, Pipeline, RedisResult, cmd};
 
 use super::{Batch, Plan, Signals, Store};
 use crate::{Backoff, Error, Micros, Result, Topic};
@@ -32,23 +32,41 @@ pub struct RedisStore {
     signals: Arc<Signals>,
 }
 
+/// What a Redis says of itself, as far as the safety of jobs depends on it.
+#[derive(Clone, Debug)]
+pub struct RedisSettings {
+    pub version: String,
+    /// 0 is no limit.
+    pub max_memory: u64,
+    /// It would drop our keys when full.
+    pub evicts: bool,
+    pub append_only: bool,
+    /// `None` where `CONFIG` is switched off, as on hosted services.
+    pub append_fsync: Option<String>,
+    pub has_password: bool,
+}
+
+impl RedisSettings {
+    /// It writes nothing.
+    pub fn read(url: &str, password: Option<&str>) -> Result<Self> {
+        RedisStore::unconnected(url, password)?.settings()
+    }
+
+    pub fn is_recent(&self) -> bool {
+        self.version.split('.').next().and_then(|major| major.parse().ok()).is_none_or(|major: u32| major >= 7)
+    }
+}
+
 impl RedisStore {
-    pub fn connect(url: &str) -> Result<Self> {
-        // The URL may hold a password, so no message repeats it.
-        let client = Client::open(url.trim()).map_err(|cause| {
-            Error::Unusable(format!(
-                "the Redis URL is not like redis://:PASSWORD@HOST:PORT, or rediss:// for TLS ({cause})"
-            ))
-        })?;
-        let store = Self { client: client.clone(), idle: Mutex::default(), signals: Arc::default() };
-        let [limit, policy] = store.memory_info(["maxmemory", "maxmemory_policy"])?;
-        // None of our keys expire, so the volatile policies leave them alone.
-        if limit != "0" && policy.starts_with("allkeys") {
+    /// `password` wins over one in the URL, and needs no escaping.
+    pub fn connect(url: &str, password: Option<&str>) -> Result<Self> {
+        let store = Self::unconnected(url, password)?;
+        if store.settings()?.evicts {
             return Err(Error::Unusable(
                 "this Redis evicts keys when full, which would lose jobs; set maxmemory-policy noeviction".into(),
             ));
         }
-        let signals = Arc::downgrade(&store.signals);
+        let (client, signals) = (store.client.clone(), Arc::downgrade(&store.signals));
         std::thread::spawn(move || {
             let mut backoff = Backoff::default();
             while signals.strong_count() > 0 {
@@ -59,11 +77,32 @@ impl RedisStore {
         Ok(store)
     }
 
-    fn memory_info<const N: usize>(&self, names: [&str; N]) -> Result<[String; N]> {
-        let info: String = self.with(|redis| cmd("INFO").arg("memory").query(redis))?;
-        let value =
-            |name| info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap_or_default().into();
-        Ok(names.map(value))
+    fn unconnected(url: &str, password: Option<&str>) -> Result<Self> {
+        let with_password = |info: redis::ConnectionInfo| match password {
+            Some(password) => info.clone().set_redis_settings(info.redis_settings().clone().set_password(password)),
+            None => info,
+        };
+        // The URL may hold a password, so no message repeats it.
+        let client = url.trim().into_connection_info().map(with_password).and_then(Client::open).map_err(|cause| {
+            Error::Unusable(format!("the Redis URL is not like redis://HOST:PORT, or rediss:// for TLS ({cause})"))
+        })?;
+        Ok(Self { client, idle: Mutex::default(), signals: Arc::default() })
+    }
+
+    fn settings(&self) -> Result<RedisSettings> {
+        let info: InfoDict = self.with(|redis| cmd("INFO").query(redis))?;
+        let (text, max_memory) =
+            (|name| info.get::<String>(name).unwrap_or_default(), info.get("maxmemory").unwrap_or(0));
+        let fsync = self.with(|redis| Ok(cmd("CONFIG").arg("GET").arg("appendfsync").query(redis).ok()))?;
+        Ok(RedisSettings {
+            version: text("redis_version"),
+            max_memory,
+            // None of our keys expire, so the volatile policies leave them alone.
+            evicts: max_memory > 0 && text("maxmemory_policy").starts_with("allkeys"),
+            append_only: text("aof_enabled") == "1",
+            append_fsync: fsync.and_then(|mut found: BTreeMap<String, String>| found.remove("appendfsync")),
+            has_password: self.client.get_connection_info().redis_settings().password().is_some(),
+        })
     }
 
     /// `work` must be safe to repeat: an idle connection may have been closed, and then it gets a new one.
@@ -155,13 +194,21 @@ impl Store for RedisStore {
         if indexes.is_empty() { Ok(Vec::new()) } else { self.with(|redis| reads.query(redis)) }
     }
 
+    fn count_between(&self, index: &str, bounds: &[String]) -> Result<Vec<u64>> {
+        let mut reads = redis::pipe();
+        for pair in bounds.windows(2) {
+            reads.zlexcount(index_key(index), format!("[{}", pair[0]), format!("({}", pair[1]));
+        }
+        if bounds.len() < 2 { Ok(Vec::new()) } else { self.with(|redis| reads.query(redis)) }
+    }
+
     fn tallies(&self) -> Result<BTreeMap<String, i64>> {
         self.with(|redis| cmd("HGETALL").arg(TALLIES).query(redis))
     }
 
     fn check_room(&self, bytes: u64, percent: u64) -> Result<()> {
-        let [used, limit] =
-            self.memory_info(["used_memory", "maxmemory"])?.map(|number| number.parse().unwrap_or(0u64));
+        let info: InfoDict = self.with(|redis| cmd("INFO").arg("memory").query(redis))?;
+        let [used, limit] = ["used_memory", "maxmemory"].map(|name| info.get(name).unwrap_or(0u64));
         if limit == 0 || used + bytes <= limit / 100 * percent {
             return Ok(());
         }

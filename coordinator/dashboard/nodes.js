@@ -1,0 +1,67 @@
+import { button } from "./actions.js";
+import * as api from "./api.js";
+import { h } from "./dom.js";
+import { bytes } from "./format.js";
+import { lane, laneLegend } from "./lanes.js";
+import { badge, card, empty, facts, meter } from "./parts.js";
+
+/** @type {Page} */
+export async function nodesPage() {
+  const [{ version }, nodes, turns] = await Promise.all([api.overview(), api.nodes(), api.turns()]);
+  const group = (/** @type {string} */ role, /** @type {string} */ title) => {
+    const own = nodes.filter((node) => node.role === role).map((node) => nodeCard(node, version, turns));
+    const none = h(
+      "div.card",
+      {},
+      empty("None is running. Start one with ", h("code", {}, `proofyard ${role}-node`), "."),
+    );
+    return [
+      h(
+        "div.heading",
+        {},
+        h("h1", {}, title, h("span.muted", {}, ` ${own.length}`)),
+        role === "gpu" && own.length > 0 && laneLegend(),
+      ),
+      own.length > 0 ? h("div", { class: role === "gpu" ? "stack" : "shelf" }, own) : none,
+    ];
+  };
+  return () => [group("gpu", "GPU nodes"), group("synth", "Synth nodes")];
+}
+
+/** @param {number} used @param {number} total */
+const memory = (used, total) => [`${bytes(used)} of ${bytes(total)}`, meter(used / total)];
+
+/** @param {ClusterNode} node @param {string} ownVersion The coordinator's. @param {Turns[]} turns */
+function nodeCard(node, ownVersion, turns) {
+  const { name, version, state, role, circuits } = node;
+  const order = state === "working" ? "drain" : "resume";
+  const told = order === "drain" ? `${name} will finish what it holds, and take no more.` : `${name} takes work again.`;
+  /** @type {[string, Content][]} */
+  const known = [
+    [
+      "Version",
+      version === ownVersion ? version : h("span.warning", {}, `${version}; the coordinator has ${ownVersion}`),
+    ],
+    ["Partitions held", node.partitions],
+    ["Host memory", node.memory && memory(node.memory, node.host_memory)],
+  ];
+  if (role === "gpu") known.push(["Can prove", circuits.join(", ") || "nothing"]);
+  const sketch = card(
+    [name, " ", badge(state)],
+    button(order === "drain" ? "Drain" : "Resume", () => api.orderNode(name, order).then(() => told)),
+    facts(known),
+    node.devices.map((device) => [lane(node, device, turns), deviceFacts(device)]),
+  );
+  return h("div.node", { key: name }, sketch);
+}
+
+/** @param {Device} device */
+function deviceFacts({ loaded, total_memory, free_memory }) {
+  const chips = loaded.map((copy) =>
+    h("span.chip", {}, copy.circuit, h("span.muted", {}, ` ${bytes(copy.bytes)}${copy.streamed ? ", streamed" : ""}`)),
+  );
+  return facts([
+    ["Loaded circuits", chips.length > 0 ? chips : "none"],
+    ["Device memory", total_memory > 0 ? memory(total_memory - free_memory, total_memory) : "the host's"],
+  ]);
+}

@@ -1,0 +1,71 @@
+# What the services of the other compose files extend.
+
+x-build-arguments: &build-arguments
+  RUST_IMAGE: ${RUST_IMAGE:-rust:1.95-bookworm}
+  RUNTIME_IMAGE: ${RUNTIME_IMAGE:-debian:bookworm-slim}
+  CUDA_IMAGE: ${CUDA_IMAGE:-nvidia/cuda:13.0.0-devel-ubuntu24.04}
+  PROOFYARD_CUDA_ARCHS: ${PROOFYARD_CUDA_ARCHS:-}
+
+services:
+  container:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      target: cpu
+      args: *build-arguments
+    init: true
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    logging:
+      driver: json-file
+      options: {max-size: 50m, max-file: "4"}
+
+  server:
+    extends: {service: container}
+    restart: unless-stopped
+    # Longer than --grace, so that a node hands back what it cannot finish.
+    stop_grace_period: 30s
+    environment:
+      PROOFYARD_REDIS: ${PROOFYARD_REDIS:-redis://redis:6379}
+      PROOFYARD_REDIS_PASSWORD: ${REDIS_PASSWORD:?set it in .env, as .env.example shows}
+      PROOFYARD_LOG_FORMAT: ${PROOFYARD_LOG_FORMAT:-}
+      RUST_LOG: ${RUST_LOG:-}
+    healthcheck:
+      test: [CMD, proofyard, health, node]
+      interval: 10s
+      timeout: 10s
+      # A GPU node first tests its cards and warms WinningPoSt.
+      start_period: 5m
+
+  synth-node:
+    extends: {service: server}
+    command: synth-node
+    environment:
+      PROOFYARD_SYNTH_WORKERS: ${PROOFYARD_SYNTH_WORKERS:-}
+    deploy:
+      replicas: ${SYNTH_NODES:-1}
+
+  # A GPU node, but for its image and its cards.
+  prover:
+    extends: {service: server}
+    command: gpu-node
+    environment:
+      PROOFYARD_LISTEN: 0.0.0.0:9810
+      PROOFYARD_DEVICES: ${PROOFYARD_DEVICES:-}
+      PROOFYARD_GPU_MEMORY: ${PROOFYARD_GPU_MEMORY:-}
+    volumes:
+      - ${PARAMS_DIR:-params}:/params:ro
+      - cache:/data
+
+  # docker compose run --rm params fetch CIRCUIT...
+  params:
+    extends: {service: container}
+    entrypoint: [proofyard, params]
+    environment:
+      IPFS_GATEWAY: ${IPFS_GATEWAY:-}
+    volumes:
+      - ${PARAMS_DIR:-params}:/params
+      # Shared with the servers, so that a file which was checked here is not hashed again.
+      - cache:/data

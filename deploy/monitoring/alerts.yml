@@ -1,0 +1,86 @@
+# Coordinators all report the same counts, hence max and not sum. Only their histograms add up.
+
+groups:
+  - name: proofyard
+    rules:
+      - alert: ProofyardDown
+        expr: absent(up{job="proofyard"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No coordinator answers
+          description: Either none runs, or Redis is away. See /readyz.
+
+      - alert: ProofyardRoleMissing
+        expr: max by (role) (proofyard_nodes) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No {{ $labels.role }} node takes work
+          description: Start one, or resume one that is drained.
+
+      - alert: ProofyardDeviceSetAside
+        expr: max by (node, device) (proofyard_device_set_aside) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: Device {{ $labels.device }} of {{ $labels.node }} made wrong proofs
+          description: Test the card, and look for Xid errors in its host's kernel log.
+
+      - alert: ProofyardPostFailed
+        expr: max by (kind) (increase(proofyard_jobs_ended_total{kind=~"window_post|winning_post", state="failed"}[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A {{ $labels.kind }} job failed
+          description: Its error is on the dashboard. Mend the cause, and retry it before its deadline.
+
+      - alert: ProofyardSealingFailed
+        expr: max by (kind) (increase(proofyard_jobs_ended_total{kind=~"porep|snap_deals", state="failed"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.kind }} job failed
+          description: Its error is on the dashboard. Mend the cause, and retry it.
+
+      - alert: ProofyardPostStalled
+        expr: >-
+          sum by (kind) (max by (kind, state) (proofyard_jobs{kind=~"window_post|winning_post", state=~"queued|running"})) > 0
+          unless max by (kind) (increase(proofyard_jobs_ended_total{state="done"}[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} jobs wait, and none has finished lately"
+          description: The dashboard says what each waits for.
+
+      - alert: ProofyardSealingStalled
+        expr: >-
+          sum by (kind) (max by (kind, state) (proofyard_jobs{kind=~"porep|snap_deals", state=~"queued|running"})) > 0
+          unless max by (kind) (increase(proofyard_jobs_ended_total{state="done"}[10m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} jobs wait, and none has finished lately"
+          description: The dashboard says what each waits for.
+
+      - alert: ProofyardWinningPostSlow
+        expr: >-
+          sum(increase(proofyard_job_seconds_count{kind="winning_post"}[30m]))
+          > sum(increase(proofyard_job_seconds_bucket{kind="winning_post", le=~"10(.0)?"}[30m]))
+        labels: {severity: warning}
+        annotations:
+          summary: A WinningPoSt took over 10 s
+          description: Its block may have been lost. The job's timeline shows where the time went.
+
+      - alert: ProofyardBacklogNearlyFull
+        expr: max by (limit) (proofyard_backlog_ratio) > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The backlog is at {{ $value | humanizePercentage }} of its limit on {{ $labels.limit }}
+          description: At the limit new jobs are refused. Add what the bottleneck asks for, or raise the limit.
+
+      - alert: ProofyardGpusStarved
+        expr: max by (stage) (avg_over_time(proofyard_bottleneck{stage!="proving"}[15m])) > 0.5
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: The GPUs wait for {{ $labels.stage }}
+          description: The dashboard's overview says what to add.

@@ -1,0 +1,34 @@
+use anyhow::{Result, ensure};
+use clap::Subcommand;
+use proofyard_queue::Node;
+
+use crate::client::{Client, DEFAULT_URL};
+use crate::flags::{RedisFlags, StateFlags, defaults};
+
+#[derive(Subcommand)]
+pub enum Health {
+    /// It can accept jobs
+    Coordinator {
+        /// Where it listens
+        #[arg(long, env = "PROOFYARD_URL", default_value = DEFAULT_URL)]
+        url: String,
+    },
+    /// A synth or GPU node with this host's name has a live heartbeat
+    Node {
+        #[command(flatten)]
+        store: RedisFlags,
+    },
+}
+
+impl Health {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Coordinator { url } => Client::new(&url, None)?.check_ready(),
+            Self::Node { store } => {
+                let nodes = defaults::<StateFlags>().redis_queue(&store)?.nodes()?;
+                ensure!(nodes.iter().any(Node::is_on_this_host), "no node of this host has a live heartbeat");
+                Ok(())
+            }
+        }
+    }
+}
