@@ -1,7 +1,14 @@
 // Adds sorted points into their buckets, and buckets into one weighted sum for each window.
 //
-// An entry is a point's number above a sign bit. `ends[key]` is where that bucket's entries end. Empty buckets are
-// never written or read, so nothing needs clearing.
+// Bucket d of a window is the sum B(d) of the points whose digit there is ±d, and the window's result is Σ d·B(d).
+// For a run of buckets, let W be that sum with d counted from the run's start, and P their plain sum. Two runs of m
+// buckets join as (W0 + W1 + m·P1, P0 + P1), so a tree of such nodes gives the result with no long serial chain.
+//
+//   entries  u32: a point's number above a sign bit, sorted by key
+//   ends     u32 for each key: where its entries end, and the next key's begin
+//   buckets  a Point for each key. Empty ones are never written or read, so nothing needs clearing
+//   heads    a Point for each thread
+//   nodes    one level of the tree, window after window
 #pragma once
 
 #include "curve.hpp"
@@ -62,6 +69,7 @@ INLINE void merge_heads(u32 thread, const u32* ends, u32 keys, u32 span, Point<F
 // Consecutive buckets: the sum of each times its place among them (from 1), and their plain sum.
 template <class F> struct Node { Point<F> weighted, plain; };
 
+// From the top down, the running plain sum holds bucket d for d steps.
 template <class F>
 INLINE void reduce_buckets(u32 thread, const Point<F>* buckets, const u32* ends, u32 fan, Node<F>* out) {
     Node<F> node = {Point<F>::identity(), Point<F>::identity()};
@@ -86,13 +94,14 @@ template <class F> INLINE void fold_nodes(u32 thread, const Node<F>* nodes, u32 
     out[thread] = node;
 }
 
+// One level of a plain sum.
 template <class F> INLINE void fold_points(u32 thread, const Point<F>* points, u32 count, u32 fan, Point<F>* out) {
     Point<F> sum = Point<F>::identity();
     for (u32 at = thread * fan; at < smaller(count, (thread + 1) * fan); at++) add(sum, points[at]);
     out[thread] = sum;
 }
 
-// Every `stride`th point, in blst's Jacobian form.
+// Every `stride`th point, in blst's Jacobian form (X, Y, Z), which is the point (X/Z², Y/Z³). Z = zz will do.
 template <class F> INLINE void export_points(u32 thread, const Point<F>* points, u32 stride, F* out) {
     Point<F> point = points[thread * stride];
     out[3 * thread] = point.x * point.zz;

@@ -1,4 +1,7 @@
 // Points of y² = x³ + b over Fp (G1) or Fp2 (G2).
+//
+// Sums keep their denominators, so that adding an affine point takes ten multiplications and no inversion. A point is
+// its coordinates one after another: in G1, 96 bytes when affine and 192 as a sum; in G2, twice that.
 #pragma once
 
 #include "field.hpp"
@@ -15,6 +18,7 @@ template <class F> struct Point {
     INLINE bool is_identity() const { return zz.is_zero(); }
 };
 
+// The tangent rule, with the slope 3x² / 2y.
 template <class F> OUTLINE Point<F> doubled(Point<F> p) {
     F two_y = p.y + p.y, v = sqr(two_y), w = two_y * v, s = p.x * v;
     F x_squared = sqr(p.x), slope = x_squared + x_squared + x_squared;

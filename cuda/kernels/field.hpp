@@ -1,4 +1,5 @@
-// The fields of BLS12-381, in the Montgomery form that blst uses on the host.
+// The fields of BLS12-381, in the Montgomery form that blst uses on the host: a·R in 32-bit limbs, lowest first.
+// Fp has 12 limbs and R = 2^384; Fr has 8 and R = 2^256.
 #pragma once
 
 #include "portable.hpp"

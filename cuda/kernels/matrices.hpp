@@ -1,4 +1,9 @@
 // A·w, B·w or their product, straight from the packed assignment, written in bit-reversed order.
+//
+// A row's value is Σ coefficient·w[variable] over its terms. Each matrix is in compressed rows: row r has the terms
+// from `starts[r]` up to `starts[r + 1]`, and a term names its coefficient in a table of the few distinct ones. Only
+// the head and the first block are stored: a later block has the same terms, with its variables shifted. After the
+// constraints comes one row of A for each public input, as bellperson adds them, and zeros up to the domain's size.
 #pragma once
 
 #include "assignment.hpp"

@@ -1,5 +1,10 @@
 // The transforms of the host's `domain` module, a few levels of its block tree in each pass.
 //
+// A block holds a polynomial modulo x^2m − t², as its lower half u and its upper half v. `split` replaces them by the
+// remainders modulo x^m − t and x^m + t, which are u + t·v and u − t·v. `join` undoes that but for a factor 2.
+// The vector is transformed in place, 32 bytes for each value. Neighbouring threads take neighbouring values, so their
+// loads coalesce in all but the last passes.
+//
 // Three levels (eight values in registers) cost about as long in multiplications as in memory traffic, and the two
 // overlap, so shared memory would gain little.
 #pragma once

@@ -46,7 +46,8 @@ template <class F> INLINE void decode_points(u32 thread, Affine<F>* points, u32*
     points[thread] = point;
 }
 
-// Encoded multiples of a generator. `table` holds its multiples by the digits from 1 on, for each 8-bit position.
+// Encoded multiples of a generator. `table` holds its multiples by the digits from 1 on, for each 8-bit position,
+// so a multiple takes 32 additions and no doubling.
 template <class F> INLINE void make_points(u32 thread, const Fr* scalars, const Affine<F>* table, Affine<F>* out) {
     Fr scalar = scalars[thread];
     scalar.from();

@@ -1,4 +1,8 @@
 // Pairs an assignment's variables with a query's points. Both kernels see a range of 32-variable words.
+//
+// Σ w[i]·P[i] is a plain sum over the variables that are one, plus an MSM over those with a full scalar. The a and b
+// queries lack the points of variables that their matrix never uses, so a point's number is a rank among the rest.
+// Numbers count from the range's first point, since a streamed query is on the card one segment at a time.
 #pragma once
 
 #include "assignment.hpp"

@@ -2,6 +2,11 @@
 //
 // The 256 bits of a scalar are cut into windows of nearly equal width, so that none has few, crowded buckets. Digits
 // are signed: a window borrows from the one above when its top bit is set, which halves the buckets.
+//
+//   scalars  8 limbs each, lowest first, not in Montgomery form
+//   digits   u32 for each scalar, window after window: its key above a sign bit, or NONE for a zero digit
+//   counts   u32 for each key. The scan makes them the buckets' starts, and the scatter their ends
+//   entries  what `accumulate` reads
 #pragma once
 
 #include "portable.hpp"
@@ -15,7 +20,7 @@ INLINE int signed_digit(const u32* limbs, u32 window, u32 windows) {
     return (int)((bits + 1) >> 1) - (int)(bits >> width << width);
 }
 
-// One thread for each scalar. A digit is stored as its key (window in the batch, then bucket) above a sign bit.
+// One thread for each scalar. A key is the window in the batch, then the digit's magnitude less one.
 // Without `has_point_of`, scalar i belongs to point i.
 INLINE void extract_digits(u32 thread, const u32* scalars, u32 count, bool has_point_of, const u32* point_of,
                            u32 first_window, u32 batch, u32 windows, u32 bucket_bits, u32* digits, u32* counts) {
@@ -28,6 +33,7 @@ INLINE void extract_digits(u32 thread, const u32* scalars, u32 count, bool has_p
     }
 }
 
+// The way up of a prefix sum; `scan_tiles` is the way down.
 INLINE void sum_tiles(u32 thread, const u32* values, u32 count, u32 tile, u32* sums) {
     u32 sum = 0;
     for (u32 at = thread * tile; at < smaller(count, (thread + 1) * tile); at++) sum += values[at];

@@ -1,4 +1,4 @@
-//! Scenarios that run the real binary, with the stock Filecoin crates as the judge.
+//! Scenarios that run the real binary, with the stock Filecoin crates as the judge, and the workspace's own rules.
 
 mod access;
 mod bad_input;
@@ -11,6 +11,7 @@ mod fault_run;
 mod fetch;
 mod gpu_mutex;
 mod grpc;
+mod imports;
 #[cfg(feature = "fault-tests")]
 mod incidents;
 mod logs;

@@ -117,6 +117,7 @@ pub struct MinerAndSector {
     /// A number, or an ID address such as `f01006`.
     #[param(pattern = r"^\s*([ft]0)?([0-9]{1,19}|1[0-7][0-9]{18})\s*$")]
     miner: Option<String>,
+    #[param(exclusive_maximum = 18446744073709551616.0)]
     sector: Option<u64>,
 }
 

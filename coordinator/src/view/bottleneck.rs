@@ -53,7 +53,7 @@ impl Bottleneck {
         } else if !working().any(|node| node.role == Role::Synth) {
             (Limit::Synthesis, "Start or resume a synth node: none takes work.")
         } else if fetching > proving && busy < WELL_FED && ready > 0 {
-            (Limit::Transfer, "Use a faster network, or synthesise on the GPU hosts: workers wait for transfers.")
+            (Limit::Transfer, "Use a faster network: GPU workers wait for assignments to arrive.")
         } else if ready > 0 || fetching + proving >= workers {
             (Limit::Proving, "Add GPUs: partitions wait for a free worker.")
         } else if synthesizing > 0 {

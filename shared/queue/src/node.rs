@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::queue::{decode, encode};
+use crate::records::{decode, encode};
 use crate::store::Batch;
 use crate::turns::turns_key;
 use crate::{Error, Lane, Micros, Need, Queue, Result, Step, Topic, Turn, Turns};

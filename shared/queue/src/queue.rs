@@ -3,80 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytesize::ByteSize;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use crate::indexes::{LEASES, read_place};
+use crate::records::{blob_keys, changes, decode, job_key};
 use crate::store::Batch;
-use crate::{Error, Event, Fault, Job, Lane, Micros, Result, Signal, Spec, State, Store, Tallies, Topic, job_span};
+use crate::{Backlog, Error, Event, Fault, Job, Lane, Micros, Result, Signal, Spec, Store, Tallies, Topic, job_span};
 
 /// The version of everything in the store: keys, indexes, tallies, wake-ups and the JSON of records.
 const FORMAT: &[u8] = b"1";
 /// Jobs read at a time from a lane.
 const PAGE: usize = 16;
-
-/// In percent. Other jobs must not shut out an express one.
-fn fill_limit(express: bool) -> u64 {
-    if express { 90 } else { 80 }
-}
-
-pub(crate) fn job_key(id: Uuid) -> String {
-    format!("job:{id}")
-}
-
-pub(crate) fn content_key(spec: &Spec) -> String {
-    format!("content:{}", spec.content)
-}
-
-/// The keys of a partition's input and statement.
-fn blob_keys(id: Uuid, partition: usize) -> [String; 2] {
-    ["input", "statement"].map(|blob| format!("{blob}:{id}:{partition}"))
-}
-
-pub(crate) fn encode(record: &impl Serialize) -> Option<Vec<u8>> {
-    Some(serde_json::to_vec(record).expect("plain data serialises"))
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(key: &str, bytes: &Option<Vec<u8>>) -> Result<Option<T>> {
-    let damaged = |cause: serde_json::Error| Error::Unusable(format!("{key} is damaged at byte {}", cause.column()));
-    bytes.as_deref().map(serde_json::from_slice).transpose().map_err(damaged)
-}
-
-/// Everything that must change in the store when a job changes, appears or goes.
-pub(crate) fn changes(was: Option<&Job>, is: Option<&Job>) -> Batch {
-    let job = is.or(was).expect("one of them is given");
-    let mut write = vec![(job_key(job.id), is.and_then(encode))];
-    if is.is_none_or(|is| is.state() == State::Done) {
-        write.extend(
-            (0..job.partitions.len()).flat_map(|partition| blob_keys(job.id, partition)).map(|key| (key, None)),
-        );
-    }
-    let [old, new] = [was, is].map(|job| job.map(Job::places).unwrap_or_default());
-    let only_in = |one: &[_], other: &[_]| one.iter().filter(|place| !other.contains(*place)).cloned().collect();
-    let wake = is.map(|is| is.news_since(was)).unwrap_or_default();
-    Batch { write, unlist: only_in(&old, &new), list: only_in(&new, &old), tally: Tallies::between(was, is), wake }
-}
-
-pub struct Submission {
-    pub spec: Spec,
-    /// Each partition's input and statement.
-    pub partitions: Vec<[Vec<u8>; 2]>,
-}
-
-impl Submission {
-    pub fn bytes(&self) -> u64 {
-        self.partitions.iter().flatten().map(|blob| blob.len() as u64).sum()
-    }
-}
-
-/// Limits on unfinished jobs and their inputs. Jobs that arrive together may pass them by that many.
-#[derive(Clone, Copy, Debug)]
-pub struct Backlog {
-    pub jobs: u64,
-    pub bytes: u64,
-}
 
 #[derive(Clone)]
 pub struct Queue {
@@ -158,55 +96,6 @@ impl Queue {
 
     pub fn statement(&self, id: Uuid, partition: usize) -> Result<Option<Vec<u8>>> {
         self.get(&blob_keys(id, partition)[1])
-    }
-
-    /// The last job may pass the limit on bytes, so that none is too large for an empty queue.
-    fn check_backlog(&self, limit: Backlog) -> Result<()> {
-        match self.tallies()? {
-            now if now.unfinished_from(0) >= limit.jobs => Err(Error::Full(format!("{} unfinished jobs", limit.jobs))),
-            now if now.unfinished_bytes() >= limit.bytes => {
-                Err(Error::Full(format!("{} of input", ByteSize(limit.bytes))))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub fn check_writable(&self) -> Result<()> {
-        self.store.check_room(0, fill_limit(false))?;
-        self.store.commit(Batch { write: vec![("probe".into(), Some(Vec::new()))], ..Batch::default() })
-    }
-
-    /// Returns the job that already has this content, at the higher of the two priorities, unless that one failed or
-    /// was cancelled.
-    pub fn submit(&self, submission: &Submission, limit: Backlog) -> Result<Job> {
-        let content = content_key(&submission.spec);
-        loop {
-            let earlier = self.read::<Uuid>(&content)?;
-            match earlier.map(|id| self.update(id, |job, _| job.raise_priority(submission.spec.priority))) {
-                Some(Ok((job, _))) if !matches!(job.state(), State::Failed | State::Cancelled) => return Ok(job),
-                None | Some(Ok(_) | Err(Error::NoSuchJob(_))) => {}
-                Some(Err(error)) => return Err(error),
-            }
-            self.check_backlog(limit)?;
-            self.store.check_room(submission.bytes(), fill_limit(submission.spec.need.express))?;
-            let mut created = None;
-            self.store.transact(std::slice::from_ref(&content), &mut |found, now| {
-                let job = Job::new(submission.spec.clone(), submission.partitions.len(), now);
-                created =
-                    (decode(&content, &found[0])? == earlier).then(|| Job { input_bytes: submission.bytes(), ..job });
-                Ok(created.as_ref().map(|job| {
-                    let mut batch = changes(None, Some(job));
-                    batch.write.push((content.clone(), encode(&job.id)));
-                    for (partition, blobs) in submission.partitions.iter().enumerate() {
-                        batch.write.extend(blob_keys(job.id, partition).into_iter().zip(blobs.clone().map(Some)));
-                    }
-                    batch
-                }))
-            })?;
-            if let Some(job) = created {
-                return Ok(job);
-            }
-        }
     }
 
     /// Applies `change` to the latest version of a job, again if another writer got in first. It says whether it changed it.

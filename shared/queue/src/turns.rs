@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::queue::decode;
+use crate::records::decode;
 use crate::{Micros, Node, Queue, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

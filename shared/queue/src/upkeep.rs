@@ -1,7 +1,7 @@
 //! Taking back lapsed work, and forgetting old jobs.
 
 use crate::indexes::{ENDED, LEASES, STOPPED, read_place};
-use crate::queue::{changes, content_key, decode, job_key};
+use crate::records::{changes, content_key, decode, job_key};
 use crate::{Event, Job, Micros, Queue, Result, partition_span};
 
 const PAGE: usize = 16;

@@ -1,11 +1,14 @@
 //! A store on Redis 7.0 or later, with `WATCH` and `MULTI` and no scripts.
 
+mod settings;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use redis::{Client, Connection, InfoDict, IntoConnectionInfo, Pipeline, RedisResult, cmd};
+pub use settings::RedisSettings;
 
 use super::{Batch, Plan, Signals, Store};
 use crate::{Backoff, Error, Micros, Result, Topic};
@@ -30,31 +33,6 @@ pub struct RedisStore {
     /// Each call has a connection to itself, so a large value never holds up a heartbeat.
     idle: Mutex<Vec<Connection>>,
     signals: Arc<Signals>,
-}
-
-/// What a Redis says of itself, as far as the safety of jobs depends on it.
-#[derive(Clone, Debug)]
-pub struct RedisSettings {
-    pub version: String,
-    /// 0 is no limit.
-    pub max_memory: u64,
-    /// It would drop our keys when full.
-    pub evicts: bool,
-    pub append_only: bool,
-    /// `None` where `CONFIG` is switched off, as on hosted services.
-    pub append_fsync: Option<String>,
-    pub has_password: bool,
-}
-
-impl RedisSettings {
-    /// It writes nothing.
-    pub fn read(url: &str, password: Option<&str>) -> Result<Self> {
-        RedisStore::unconnected(url, password)?.settings()
-    }
-
-    pub fn is_recent(&self) -> bool {
-        self.version.split('.').next().and_then(|major| major.parse().ok()).is_none_or(|major: u32| major >= 7)
-    }
 }
 
 impl RedisStore {
@@ -87,22 +65,6 @@ impl RedisStore {
             Error::Unusable(format!("the Redis URL is not like redis://HOST:PORT, or rediss:// for TLS ({cause})"))
         })?;
         Ok(Self { client, idle: Mutex::default(), signals: Arc::default() })
-    }
-
-    fn settings(&self) -> Result<RedisSettings> {
-        let info: InfoDict = self.with(|redis| cmd("INFO").query(redis))?;
-        let (text, max_memory) =
-            (|name| info.get::<String>(name).unwrap_or_default(), info.get("maxmemory").unwrap_or(0));
-        let fsync = self.with(|redis| Ok(cmd("CONFIG").arg("GET").arg("appendfsync").query(redis).ok()))?;
-        Ok(RedisSettings {
-            version: text("redis_version"),
-            max_memory,
-            // None of our keys expire, so the volatile policies leave them alone.
-            evicts: max_memory > 0 && text("maxmemory_policy").starts_with("allkeys"),
-            append_only: text("aof_enabled") == "1",
-            append_fsync: fsync.and_then(|mut found: BTreeMap<String, String>| found.remove("appendfsync")),
-            has_password: self.client.get_connection_info().redis_settings().password().is_some(),
-        })
     }
 
     /// `work` must be safe to repeat: an idle connection may have been closed, and then it gets a new one.

@@ -1,0 +1,68 @@
+//! Owners for the driver's handles, and the count of the memory that they hold.
+
+mod courier;
+mod memory;
+mod stream;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub use courier::Courier;
+pub use memory::{Buffer, Pinned, Span, aligned, scalar_bytes};
+use proofyard_groth16::Result;
+pub use stream::{Event, Stream};
+
+use crate::Tuning;
+use crate::driver::{Driver, Handle, Resource};
+
+pub struct Gpu {
+    pub driver: Arc<dyn Driver>,
+    pub tuning: Tuning,
+    allocated: AtomicU64,
+    pinned: AtomicU64,
+}
+
+impl Gpu {
+    pub fn new(driver: Arc<dyn Driver>, tuning: Tuning) -> Arc<Self> {
+        Arc::new(Self { driver, tuning, allocated: AtomicU64::new(0), pinned: AtomicU64::new(0) })
+    }
+
+    pub fn allocated(&self) -> u64 {
+        self.allocated.load(Relaxed)
+    }
+
+    pub fn pinned_bytes(&self) -> u64 {
+        self.pinned.load(Relaxed)
+    }
+
+    /// The count that a resource adds to, and by how much.
+    fn tally(&self, resource: Resource) -> (&AtomicU64, u64) {
+        match resource {
+            Resource::DeviceMemory { bytes } => (&self.allocated, bytes as u64),
+            Resource::PinnedMemory { bytes } => (&self.pinned, bytes as u64),
+            Resource::Stream | Resource::Event => (&self.allocated, 0),
+        }
+    }
+
+    fn own(self: &Arc<Self>, resource: Resource) -> Result<Owned> {
+        let handle = self.driver.create(resource)?;
+        let (count, bytes) = self.tally(resource);
+        count.fetch_add(bytes, Relaxed);
+        Ok(Owned { gpu: self.clone(), resource, handle })
+    }
+}
+
+struct Owned {
+    gpu: Arc<Gpu>,
+    resource: Resource,
+    handle: Handle,
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        let (count, bytes) = self.gpu.tally(self.resource);
+        count.fetch_sub(bytes, Relaxed);
+        // SAFETY: this is the handle's only owner.
+        unsafe { self.gpu.driver.destroy(self.resource, self.handle) }
+    }
+}
