@@ -4,8 +4,7 @@ services:
   # Not published: only the containers below reach it.
   redis:
     extends: {file: deploy/common.yml, service: container}
-    build:
-      target: redis
+    build: {context: ., dockerfile: deploy/Dockerfile, target: redis}
     restart: unless-stopped
     stop_grace_period: 30s
     environment:
@@ -52,8 +51,7 @@ services:
     depends_on: *after-redis
     environment:
       PROOFYARD_ADVERTISE: gpu-node:9810
-    build:
-      target: cuda
+    build: {context: ., dockerfile: deploy/Dockerfile, target: cuda}
     ulimits:
       memlock: -1
     deploy:

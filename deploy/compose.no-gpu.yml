@@ -8,7 +8,7 @@ services:
 
   trial-params:
     extends: {file: deploy/common.yml, service: container}
-    entrypoint: [sh, -c, "ls /params/*.params || proofyard params generate wpost-2k --params /params"]
+    entrypoint: [sh, -c, "ls /params/*.params 2>/dev/null || proofyard params generate wpost-2k --params /params"]
     volumes:
       - trial-params:/params
 
@@ -27,10 +27,11 @@ services:
       trial-params: {condition: service_completed_successfully}
     environment:
       PROOFYARD_INSECURE_PARAMS: "true"
+      PROOFYARD_LISTEN: 0.0.0.0:${ASSIGNMENTS_PORT:-9810}
       # With compose.open.yml, other hosts must reach it too.
       PROOFYARD_ADVERTISE: ${HOST_ADDRESS:-cpu-node}:${ASSIGNMENTS_PORT:-9810}
     ports:
-      - ${HOST_ADDRESS:-127.0.0.1}:${ASSIGNMENTS_PORT:-9810}:9810
+      - ${HOST_ADDRESS:-127.0.0.1}:${ASSIGNMENTS_PORT:-9810}:${ASSIGNMENTS_PORT:-9810}
     volumes:
       - trial-params:/params:ro
 

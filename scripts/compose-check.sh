@@ -7,12 +7,13 @@ cd "$(dirname "$0")/.."
 source scripts/tools.sh
 need jq jq jq
 need curl curl curl
+need ip iproute2
 
 work=$(mktemp -d)
 url=http://127.0.0.1:18080
 token=$(head -c 24 /dev/urandom | base64)
 # Containers of another project reach this host there.
-host_address=$(docker network inspect bridge --format '{{(index .IPAM.Config 0).Gateway}}')
+host_address=$(ip -4 -json address show docker0 | jq --raw-output '.[0].addr_info[0].local')
 cat >"$work/env" <<END
 PROOFYARD_TOKEN=$token
 REDIS_PASSWORD='a/b@c:d #$token'
@@ -78,6 +79,7 @@ verify() {
 }
 
 echo "== Up"
+compose down --volumes
 compose up --build --detach
 eventually nodes_are 1 1
 eventually all_healthy

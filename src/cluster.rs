@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use proofyard_coordinator::grpc;
 use proofyard_filecoin::{Admission, FastSynthesizer, ParamStore};
 use proofyard_queue::{Member, Queue};
@@ -26,18 +26,7 @@ pub struct CoordinatorRole {
 impl CoordinatorRole {
     pub fn new(flags: &ApiFlags, admission: Admission) -> Result<Self> {
         let (config, http) = (flags.config()?, listeners::tcp("--listen", &flags.listen)?);
-        ensure!(
-            config.token.is_some() || flags.allow_anonymous || http.local_addr()?.ip().is_loopback(),
-            "--listen {} is open to other hosts, so it needs --token, or else --allow-anonymous",
-            flags.listen
-        );
         let grpc = (flags.grpc.trim() != "off").then(|| listeners::grpc(&flags.grpc)).transpose()?;
-        if let Some((grpc::Listener::Tcp(listener), address)) = &grpc {
-            ensure!(
-                !flags.grpc_allow.is_empty() || listener.local_addr()?.ip().is_loopback(),
-                "--grpc {address} is open to other hosts, and Curio sends no credentials: list its hosts in --grpc-allow"
-            );
-        }
         Ok(Self { config, http, grpc, admission })
     }
 }

@@ -1,6 +1,6 @@
 //! Opens the ports and sockets that flags name.
 
-use std::net::TcpListener;
+use std::net::{TcpListener, ToSocketAddrs};
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 
@@ -9,6 +9,12 @@ use proofyard_coordinator::grpc;
 
 pub fn tcp(flag: &str, address: &str) -> Result<TcpListener> {
     TcpListener::bind(address.trim()).with_context(|| format!("cannot listen on {flag} {address:?}"))
+}
+
+/// Whether other hosts could reach it.
+pub fn is_open(flag: &str, address: &str) -> Result<bool> {
+    let mut found = address.trim().to_socket_addrs().with_context(|| format!("cannot listen on {flag} {address:?}"))?;
+    Ok(found.any(|address| !address.ip().is_loopback()))
 }
 
 /// Also returns the address as a client would give it.

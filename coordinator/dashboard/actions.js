@@ -10,6 +10,9 @@ const AT_ONCE = 6;
 /** Has the page fetched and drawn again now. */
 export const refresh = () => dispatchEvent(new Event("refresh"));
 
+/** Has it drawn again from what was last fetched. */
+export const redraw = () => dispatchEvent(new Event("redraw"));
+
 /** @type {number | undefined} */
 let fading;
 
@@ -24,7 +27,9 @@ function notify(text, isError) {
 
 /** @param {string} name @param {() => Promise<string | undefined>} work Returns what to tell. */
 export function button(name, work) {
-  const onclick = async () => {
+  const onclick = async (/** @type {Event} */ event) => {
+    // By a double click's second half, Cancel may have become Retry.
+    if (event instanceof MouseEvent && event.detail > 1) return;
     try {
       const outcome = await work();
       if (outcome) notify(outcome);

@@ -42,6 +42,8 @@ async function refresh() {
     link.ariaCurrent = link.getAttribute("href") === `#/${path[0]}` ? "page" : null;
   }
   forgetToken.hidden = !api.token.get();
+  // Until the new page comes, the old one's buttons would seem to be its own.
+  main.inert = shown?.address !== address;
 
   const [outcome] = await Promise.allSettled([pageAt(path)(path, new URLSearchParams(query))]);
   if (round !== latestRound) return;
@@ -64,6 +66,7 @@ function show(address, sketch) {
   if (shown && shown.address !== address) scrollTo(0, 0);
   shown = { address, at: Date.now(), sketch };
   lost.hidden = true;
+  main.inert = false;
   main.classList.remove("stale");
   tokenDialog.close();
   redraw();

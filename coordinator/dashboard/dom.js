@@ -4,7 +4,7 @@
 const drawn = new WeakMap();
 
 /**
- * `key` ties an element to one thing, so that a click never lands on another that has taken its place.
+ * `key` ties an element to one thing, so that focus never passes to another that has taken its place.
  * @param {string} selector A tag and its classes, as in "div.card".
  * @param {Sketch["attributes"]} attributes
  * @param {Content[]} content
@@ -52,7 +52,9 @@ function update(node, sketch) {
   draw(element, sketch.children);
   for (const name of Object.keys({ ...before, ...sketch.attributes })) {
     const value = sketch.attributes[name];
-    if (name !== "key" && (value !== before[name] || name === "checked")) set(element, name, value);
+    // The reader changes these two.
+    const present = name === "checked" || name === "value" ? Reflect.get(element, name) : before[name];
+    if (name !== "key" && (value !== present || !(name in before))) set(element, name, value);
   }
   drawn.set(element, sketch);
   return element;

@@ -1,4 +1,4 @@
-import { button, jobButton, orderFor, orderJobs, refresh } from "./actions.js";
+import { button, jobButton, orderFor, orderJobs, redraw, refresh } from "./actions.js";
 import * as api from "./api.js";
 import { h } from "./dom.js";
 import { cause, count, counted, duration, moment } from "./format.js";
@@ -22,16 +22,34 @@ const selected = new Set();
 const earlierPages = new Map();
 /** @type {number | undefined} */
 let typing;
+/** @type {{query: string, page: JobPage} | undefined} */
+let onScreen;
 
 /** @type {Page} */
 export async function jobsPage(_, query) {
   const mistake = (/** @type {api.Problem} */ problem) =>
     problem.code === "invalid_field" ? problem : Promise.reject(problem);
-  const [overview, found] = await Promise.all([api.overview(), findPage(query).catch(mistake)]);
+  const [overview, found] = await Promise.all([api.overview(), freshPage(query).catch(mistake)]);
+  if (!(found instanceof Error)) onScreen = { query: String(query), page: found };
   return () => [
     filterBar(query, overview),
     h("section.card", {}, found instanceof Error ? empty(`The ${cause(found)}.`) : results(found, query, overview)),
   ];
+}
+
+/** Rows keep their places while one is pointed at or selected, so that a click reaches the job it was meant for. */
+function isHeld() {
+  const isSelected = (/** @type {Job} */ job) => selected.has(job.id) && orderFor(job);
+  return Boolean(document.querySelector(".jobs tbody:hover") || onScreen?.page.jobs.some(isSelected));
+}
+
+/** @param {URLSearchParams} query @returns {Promise<JobPage>} */
+async function freshPage(query) {
+  const page = await findPage(query);
+  if (onScreen?.query !== String(query) || !isHeld()) return page;
+  const latest = (/** @type {Job} */ old) =>
+    page.jobs.find((job) => job.id === old.id) ?? api.job(old.id).catch(() => old);
+  return { next: onScreen.page.next, jobs: await Promise.all(onScreen.page.jobs.map(latest)) };
 }
 
 /** @param {Record<string, string>} changes */
@@ -45,6 +63,7 @@ function applyFilter({ target }) {
   const { name, value } = /** @type {HTMLInputElement} */ (target);
   // At once, so that no refresh can put older text back under the cursor.
   history.replaceState(null, "", addressWith({ [name]: value }));
+  redraw();
   clearTimeout(typing);
   typing = setTimeout(refresh, TYPING_PAUSE_MS);
 }
@@ -98,7 +117,7 @@ function results({ jobs, next }, query, overview) {
     h(
       "div.heading.toolbar",
       {},
-      h("div.buttons", {}, bulkButtons(jobs, query)),
+      h("div.buttons", {}, bulkButtons(jobs, query), isHeld() && h("span.muted.held", {}, "Rows are held in place")),
       legend(CELL_STATES.map((state) => [state, state])),
     ),
     table(
@@ -113,7 +132,11 @@ function results({ jobs, next }, query, overview) {
 /** @param {string | null} next @param {Overview} overview */
 function nothingFound(next, { jobs }) {
   if (!Object.values(jobs).some(Boolean)) return empty("No jobs yet. Submit one, or point Curio at this cluster.");
-  return empty(next ? "No job matches so far. There are older ones to search." : "No job matches.");
+  return empty(
+    next
+      ? "No job matches so far. There are older ones to search."
+      : "No job matches. An id needs its first six characters.",
+  );
 }
 
 /** @param {Job[]} jobs @param {string} title */
@@ -121,7 +144,7 @@ function checkbox(jobs, title) {
   const checked = jobs.every((job) => selected.has(job.id));
   const onchange = () => {
     for (const job of jobs) selected[checked ? "delete" : "add"](job.id);
-    dispatchEvent(new Event("redraw"));
+    redraw();
   };
   return jobs.length > 0 && h("input", { type: "checkbox", "aria-label": title, checked, onchange });
 }

@@ -1,6 +1,6 @@
 import * as api from "./api.js";
 import { h } from "./dom.js";
-import { count, counted, minute, percent } from "./format.js";
+import { count, counted, minute, moment, percent } from "./format.js";
 import { lane, laneLegend } from "./lanes.js";
 import { card, empty, legend, meter } from "./parts.js";
 
@@ -21,6 +21,7 @@ export async function overviewPage() {
   const lanes = nodes.flatMap((node) => node.devices.map((device) => lane(node, device, turns)));
   return () => [
     h("div.tiles", {}, tiles(overview, nodes)),
+    refusal(overview),
     card("Partitions by stage", null, verdict(overview), h("ol.pipeline", {}, pipeline(overview))),
     card(
       "GPUs",
@@ -38,6 +39,12 @@ export async function overviewPage() {
       chart(overview.throughput),
     ),
   ];
+}
+
+/** A refused job is in no list, so only this shows it. @param {Overview} overview */
+function refusal({ last_refusal: last }) {
+  const when = last && h("strong", {}, `A job was refused at ${moment(last.at_ms)}: `);
+  return last && h("div.card", {}, h("p.note.warning", {}, when, last.detail, " ", h("code", {}, last.code)));
 }
 
 /** @param {Minute[]} minutes */

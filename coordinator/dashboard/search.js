@@ -23,7 +23,10 @@ export async function findPage(query) {
   const wanted = filters(query);
   // Curio's labels may be ids too, so a miss falls through.
   const named = ID.test(wanted.search ?? "") && (await api.job(wanted.search).catch(() => null));
-  if (named) return { jobs: [named], next: null };
+  if (named) {
+    const passes = [named.state, ""].includes(wanted.state) && [named.kind, ""].includes(wanted.kind);
+    return { jobs: passes ? [named] : [], next: null };
+  }
 
   /** @type {JobPage} */
   const page = { jobs: [], next: query.get("after") ?? "" };
@@ -36,6 +39,7 @@ export async function findPage(query) {
 
 /** On every page, oldest first. @param {URLSearchParams} query */
 export async function findAllIds(query) {
+  if (ID.test(filters(query).search ?? "")) return (await findPage(query)).jobs.map((job) => job.id);
   const ids = [];
   for (let after = /** @type {string | null} */ (""); after !== null; ) {
     const page = await api.jobs({ ...filters(query), after, limit: "500" });

@@ -22,6 +22,7 @@ interface Partition {
 interface Job {
   id: string;
   state: JobState;
+  kind: string;
   circuit: string;
   priority: string;
   /** As text, since they may pass 2^53. */
@@ -52,6 +53,7 @@ interface Overview {
   jobs: Record<JobState, number>;
   partitions: Record<string, number>;
   throughput: Minute[];
+  last_refusal: (Fault & { at_ms: number }) | null;
   bottleneck: { stage: string; advice: string } | null;
 }
 

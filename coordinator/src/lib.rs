@@ -8,6 +8,7 @@ pub mod grpc;
 mod http;
 mod metrics;
 mod problem;
+mod refusals;
 mod service;
 mod upkeep;
 mod uploads;

@@ -1,9 +1,12 @@
-//! Prometheus metrics. Counts come from the store, so every coordinator gives the same; timings are each one's own.
+//! Prometheus metrics. Counts come from the store, so every coordinator gives the same; timings and refusals are each one's own.
 
 use prometheus::core::{Atomic, Collector, GenericCounterVec};
-use prometheus::{GaugeVec, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder, exponential_buckets};
-use proofyard_queue::{Backlog, DeviceInfo, Node, Partition, Role, Stage, State, Tallies};
+use prometheus::{
+    GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, TextEncoder, exponential_buckets,
+};
+use proofyard_queue::{Backlog, DeviceInfo, Node, Partition, Queue, Result, Role, Stage, State, Tallies};
 
+use crate::refusals::Via;
 use crate::view::{Bottleneck, Limit, STAGES};
 
 const VALID: &str = "metrics have fixed, distinct and valid names";
@@ -14,6 +17,7 @@ const JOB_BUCKETS: [f64; 12] = [1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.
 pub struct Metrics {
     stage_seconds: HistogramVec,
     job_seconds: HistogramVec,
+    refused: IntCounterVec,
     kinds: &'static [&'static str],
 }
 
@@ -32,7 +36,10 @@ impl Metrics {
         let job_seconds =
             histogram("job_seconds", "Time from accepting a job to its proof", &["kind"], JOB_BUCKETS.into());
         kinds.iter().for_each(|kind| drop(job_seconds.with_label_values(&[kind])));
-        Self { stage_seconds, job_seconds, kinds }
+        let refused =
+            IntCounterVec::new(Opts::new("jobs_refused_total", "Jobs that were not accepted"), &["via"]).expect(VALID);
+        Via::ALL.iter().for_each(|via| drop(refused.with_label_values(&[via.name()])));
+        Self { stage_seconds, job_seconds, refused, kinds }
     }
 
     pub fn note_verified(&self, circuit: &str, partition: &Partition) {
@@ -47,14 +54,20 @@ impl Metrics {
         self.job_seconds.with_label_values(&[kind]).observe(seconds);
     }
 
-    pub fn render(&self, tallies: &Tallies, nodes: &[Node], limit: Backlog) -> String {
+    pub fn note_refused(&self, via: Via) {
+        self.refused.with_label_values(&[via.name()]).inc();
+    }
+
+    pub fn render(&self, queue: &Queue, limit: Backlog) -> Result<String> {
+        let (tallies, nodes) = (&queue.tallies()?, &queue.nodes()?);
         let scrape = Scrape(Registry::new_custom(Some("proofyard".into()), None).expect(VALID));
         scrape.add(self.stage_seconds.clone());
         scrape.add(self.job_seconds.clone());
+        scrape.add(self.refused.clone());
         scrape.jobs(tallies, self.kinds);
-        scrape.queue(tallies, nodes, limit);
+        scrape.queue(tallies, Bottleneck::of(queue, tallies, nodes)?.map(|found| found.stage), limit);
         scrape.nodes(nodes);
-        TextEncoder::new().encode_to_string(&scrape.0.gather()).expect(VALID)
+        Ok(TextEncoder::new().encode_to_string(&scrape.0.gather()).expect(VALID))
     }
 }
 
@@ -76,8 +89,7 @@ impl Scrape {
 
     fn jobs(&self, tallies: &Tallies, kinds: &[&str]) {
         let kept = self.gauge("jobs", "Jobs that are kept", &["kind", "state"]);
-        let ended: prometheus::IntCounterVec =
-            self.counter("jobs_ended_total", "Jobs that have ended", &["kind", "state"]);
+        let ended: IntCounterVec = self.counter("jobs_ended_total", "Jobs that have ended", &["kind", "state"]);
         let zeros = || kinds.iter().map(|&kind| (kind, 0));
         for state in State::ALL {
             for (kind, count) in zeros().chain(tallies.jobs(state)) {
@@ -91,7 +103,7 @@ impl Scrape {
         }
     }
 
-    fn queue(&self, tallies: &Tallies, nodes: &[Node], limit: Backlog) {
+    fn queue(&self, tallies: &Tallies, found: Option<Limit>, limit: Backlog) {
         let partitions = self.gauge("partitions", "Partitions of unfinished jobs", &["stage"]);
         for stage in Stage::NAMES {
             partitions.with_label_values(&[stage]).set(tallies.partitions(stage) as f64);
@@ -105,7 +117,6 @@ impl Scrape {
         backlog.with_label_values(&["bytes"]).set(tallies.unfinished_bytes() as f64 / limit.bytes as f64);
 
         let bottleneck = self.gauge("bottleneck", "1 for the stage that holds the queue up", &["stage"]);
-        let found = Bottleneck::find(|stage| tallies.partitions(stage), nodes).map(|bottleneck| bottleneck.stage);
         for stage in Limit::ALL {
             bottleneck.with_label_values(&[stage.name()]).set((found == Some(stage)).into());
         }

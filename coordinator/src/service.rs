@@ -14,6 +14,7 @@ use crate::Config;
 use crate::actor::{Coordinator, Enqueue, Shard};
 use crate::metrics::Metrics;
 use crate::problem::Problem;
+use crate::refusals::LastRefusal;
 use crate::uploads::Uploads;
 use crate::view::JobView;
 
@@ -23,6 +24,7 @@ pub struct Service {
     actor: Addr<Coordinator>,
     pub shared: Coordinator,
     pub uploads: Uploads,
+    pub last_refusal: LastRefusal,
     pub started: Instant,
 }
 
@@ -36,7 +38,8 @@ pub fn job_id(text: &str) -> Answer<Uuid> {
 impl Service {
     pub fn start(config: Config, queue: Queue, judge: Arc<dyn Judge>) -> Self {
         let shared = Coordinator { config: config.into(), queue, metrics: Metrics::new(judge.kinds()), judge };
-        Self { actor: shared.clone().start(), shared, uploads: Uploads::default(), started: Instant::now() }
+        let (uploads, last_refusal) = Default::default();
+        Self { actor: shared.clone().start(), shared, uploads, last_refusal, started: Instant::now() }
     }
 
     /// The queue's calls block, so they run on the blocking pool.
@@ -76,6 +79,6 @@ impl Service {
 
     pub async fn metrics(&self) -> Answer<String> {
         let (metrics, limit) = (self.shared.metrics.clone(), self.shared.config.backlog);
-        self.ask(move |queue| Ok(metrics.render(&queue.tallies()?, &queue.nodes()?, limit))).await
+        self.ask(move |queue| metrics.render(queue, limit)).await
     }
 }

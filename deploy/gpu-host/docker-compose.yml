@@ -12,8 +12,7 @@ services:
       PROOFYARD_ADVERTISE: ${HOST_ADDRESS:?set it in .env to the private address of this host}:9810
     ports:
       - ${HOST_ADDRESS}:9810:9810
-    build:
-      target: cuda
+    build: {context: ../.., dockerfile: deploy/Dockerfile, target: cuda}
     ulimits:
       memlock: -1
     deploy:

@@ -1,7 +1,8 @@
-# Coordinators all report the same counts, hence max and not sum. Only their histograms add up.
+# Coordinators all report the same counts, hence max and not sum. Only their histograms and refusals add up.
 
 groups:
   - name: proofyard
+    interval: 15s
     rules:
       - alert: ProofyardDown
         expr: absent(up{job="proofyard"} == 1)
@@ -26,6 +27,20 @@ groups:
           summary: Device {{ $labels.device }} of {{ $labels.node }} made wrong proofs
           description: Test the card, and look for Xid errors in its host's kernel log.
 
+      - alert: ProofyardCurioJobRefused
+        expr: sum(increase(proofyard_jobs_refused_total{via="grpc"}[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A job from Curio was refused
+          description: It may have been a PoSt. The cause is on the dashboard's overview, and in the coordinator's log.
+
+      - alert: ProofyardHttpJobRefused
+        expr: sum(increase(proofyard_jobs_refused_total{via="http"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A job that came over HTTP was refused
+          description: The cause is on the dashboard's overview, and in the coordinator's log.
+
       - alert: ProofyardPostFailed
         expr: max by (kind) (increase(proofyard_jobs_ended_total{kind=~"window_post|winning_post", state="failed"}[10m])) > 0
         labels: {severity: critical}
@@ -40,9 +55,17 @@ groups:
           summary: A {{ $labels.kind }} job failed
           description: Its error is on the dashboard. Mend the cause, and retry it.
 
-      - alert: ProofyardPostStalled
+      - alert: ProofyardWinningPostStuck
+        expr: sum(proofyard_jobs{kind="winning_post", state=~"queued|running"}) > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: A WinningPoSt has waited for a whole epoch
+          description: The dashboard says what it waits for.
+
+      - alert: ProofyardWindowPostStalled
         expr: >-
-          sum by (kind) (max by (kind, state) (proofyard_jobs{kind=~"window_post|winning_post", state=~"queued|running"})) > 0
+          sum by (kind) (max by (kind, state) (proofyard_jobs{kind="window_post", state=~"queued|running"})) > 0
           unless max by (kind) (increase(proofyard_jobs_ended_total{state="done"}[2m])) > 0
         for: 3m
         labels: {severity: critical}
@@ -78,7 +101,7 @@ groups:
           description: At the limit new jobs are refused. Add what the bottleneck asks for, or raise the limit.
 
       - alert: ProofyardGpusStarved
-        expr: max by (stage) (avg_over_time(proofyard_bottleneck{stage!="proving"}[15m])) > 0.5
+        expr: max by (stage) (avg_over_time(proofyard_bottleneck{stage=~"synthesis|transfer"}[15m])) > 0.5
         for: 15m
         labels: {severity: info}
         annotations:

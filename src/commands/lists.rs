@@ -22,7 +22,7 @@ pub struct Jobs {
     /// The whole label
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
-    /// A miner, a sector, the start of an id or a part of a label
+    /// A miner, a sector, an id's first six or more characters, or a part of a label
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
     /// Jobs on a page, up to 500

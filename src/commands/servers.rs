@@ -41,7 +41,7 @@ fn checked_store(params: &ParamFlags, state: &StateFlags) -> Result<Arc<ParamSto
 #[derive(Args)]
 pub struct Up {
     #[command(flatten)]
-    store: RedisFlags,
+    pub store: RedisFlags,
     /// With --redis: where to take assignments from synth nodes on other hosts
     #[arg(long, env = "PROOFYARD_ASSIGNMENTS", value_name = "ADDR", default_value = ANY_LOOPBACK_PORT)]
     assignments: String,
@@ -49,17 +49,17 @@ pub struct Up {
     #[arg(long, env = "PROOFYARD_ADVERTISE", value_name = "ADDR", requires = "redis")]
     advertise: Option<String>,
     #[command(flatten)]
-    api: ApiFlags,
+    pub api: ApiFlags,
     #[command(flatten)]
-    params: ParamFlags,
+    pub params: ParamFlags,
     #[command(flatten)]
-    devices: DeviceFlags,
+    pub devices: DeviceFlags,
     #[command(flatten)]
-    synth: SynthFlags,
+    pub synth: SynthFlags,
     #[command(flatten)]
     node: NodeFlags,
     #[command(flatten)]
-    state: StateFlags,
+    pub state: StateFlags,
     #[command(flatten)]
     pub logs: LogFlag,
 }

@@ -8,7 +8,8 @@ use clap::{Args, value_parser};
 use ipnet::IpNet;
 use proofyard_queue::Backlog;
 
-pub const DEFAULT_BACKLOG: &str = "4GiB";
+use crate::listeners::is_open;
+
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1/128"];
 
 #[derive(Args)]
@@ -21,19 +22,19 @@ pub struct ApiFlags {
     token: Option<String>,
     /// Serve HTTP to other hosts without a token
     #[arg(long, env = "PROOFYARD_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
-    pub allow_anonymous: bool,
+    allow_anonymous: bool,
     /// Where Curio calls: HOST:PORT, unix:///PATH or off
     #[arg(long, env = "PROOFYARD_GRPC", value_name = "ADDR", default_value = "127.0.0.1:9820")]
     pub grpc: String,
     /// The only addresses and networks that may call gRPC, such as 10.0.0.5,10.1.0.0/16 [default: loopback]
     #[arg(long, env = "PROOFYARD_GRPC_ALLOW", value_name = "LIST", value_delimiter = ',', value_parser = network)]
-    pub grpc_allow: Vec<IpNet>,
+    grpc_allow: Vec<IpNet>,
     /// Refuse jobs while this many are unfinished. High and critical ones have twice the room
     #[arg(long, env = "PROOFYARD_MAX_JOBS", value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u64).range(1..))]
     max_jobs: u64,
     /// The same for the size of their inputs. Failed and cancelled jobs may keep as much again
-    #[arg(long, env = "PROOFYARD_MAX_BACKLOG", value_name = "SIZE", default_value = DEFAULT_BACKLOG)]
-    max_backlog: ByteSize,
+    #[arg(long, env = "PROOFYARD_MAX_BACKLOG", value_name = "SIZE", default_value = "4GiB")]
+    pub max_backlog: ByteSize,
     /// Hours to keep an ended job and its proof
     #[arg(long, env = "PROOFYARD_KEEP_HOURS", value_name = "HOURS", default_value_t = 168.0)]
     keep_hours: f64,
@@ -46,6 +47,19 @@ fn network(text: &str) -> Result<IpNet, String> {
 }
 
 impl ApiFlags {
+    fn check_guarded(&self) -> Result<()> {
+        let (listen, grpc) = (&self.listen, self.grpc.trim());
+        ensure!(
+            !is_open("--listen", listen)? || self.token.is_some() || self.allow_anonymous,
+            "--listen {listen} is open to other hosts, so it needs --token, or else --allow-anonymous"
+        );
+        ensure!(
+            grpc == "off" || grpc.starts_with("unix:") || !is_open("--grpc", grpc)? || !self.grpc_allow.is_empty(),
+            "--grpc {grpc} is open to other hosts, and Curio sends no credentials: list its hosts in --grpc-allow"
+        );
+        Ok(())
+    }
+
     pub fn config(&self) -> Result<proofyard_coordinator::Config> {
         // A token read from a file often ends in a line break.
         let token = self.token.as_deref().map(str::trim);
@@ -53,6 +67,7 @@ impl ApiFlags {
         ensure!(token.is_none_or(printable), "--token must be printable ASCII, without spaces");
         ensure!(self.keep_hours > 0.0 && self.keep_hours < 1e6, "--keep-hours must be above 0 and below a million");
         ensure!(self.max_backlog.0 > 0, "--max-backlog must be above 0");
+        self.check_guarded()?;
         let loopback = LOOPBACK.iter().flat_map(|text| network(text));
         Ok(proofyard_coordinator::Config {
             token: token.map(Into::into),

@@ -4,7 +4,7 @@ mod api;
 mod nodes;
 mod storage;
 
-pub use api::{ApiFlags, DEFAULT_BACKLOG};
+pub use api::ApiFlags;
 use clap::Args;
 pub use nodes::{BackendFlag, DeviceFlags, NodeFlags, SynthFlags};
 pub use storage::{DataFlag, FolderFlag, ParamFlags, RedisFlags, StateFlags};

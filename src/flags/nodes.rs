@@ -98,12 +98,15 @@ pub struct SynthFlags {
 }
 
 impl SynthFlags {
+    pub fn memory_bytes(&self) -> u64 {
+        self.synth_memory.map_or_else(host_memory::total, |limit| limit.0)
+    }
+
     pub fn config(&self, step_limit: Duration) -> proofyard_synth_node::Config {
-        let memory_bytes = self.synth_memory.map_or_else(host_memory::total, |limit| limit.0);
         proofyard_synth_node::Config {
             workers: self.synth_workers.into(),
             outbox_bytes: self.outbox.0,
-            memory_bytes,
+            memory_bytes: self.memory_bytes(),
             step_limit,
         }
     }

@@ -66,6 +66,7 @@ fn a_proof_waits_for_a_coordinator_that_has_its_key() {
     cluster.api = cluster.node("coordinator", &["--params", text(empty.path())]);
     let _nodes = [cluster.synth_node(), cluster.gpu_node()];
     cluster.api.wait_until_waiting_for(&path, ".vk file");
+    assert_eq!(cluster.api.get("/v1/overview").json()["bottleneck"]["stage"], "verification");
     assert_eq!(each(&cluster.node("coordinator", &[]).assert_proved(&path, &request), "attempts"), json!([1]));
 }
 

@@ -47,6 +47,10 @@ fn it_passes_a_sound_host_and_names_each_bad_file() {
     assert_found(&sound, "warning driver", "CPU");
     assert_found(&doctor(&["--data", text(&folder.path().join(&key))]), "problem data", "--data");
     assert_found(&doctor(&["synth-node"]), "problem redis", "--redis");
+    assert_found(&doctor(&["synth-node", "--synth-memory", "1GiB"]), "warning memory", "1.0 GiB");
+    assert_found(&doctor(&["--listen", "0.0.0.0:0"]), "problem api", "--token");
+    std::fs::remove_file(folder.path().join(&key)).unwrap();
+    assert_found(&doctor(&["coordinator", "--insecure-params"]), "problem parameters", "--keys-only");
 }
 
 #[cfg(feature = "redis-tests")]

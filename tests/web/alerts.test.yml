@@ -1,4 +1,5 @@
 rule_files: [../../deploy/monitoring/alerts.yml]
+evaluation_interval: 15s
 
 tests:
   - name: A busy, healthy cluster with one of its two coordinators away raises nothing
@@ -25,6 +26,9 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="proofyard"}', values: 0x40}
+      - {series: 'proofyard_jobs{kind="winning_post", state="queued"}', values: 0x38 1x1}
+      - {series: 'proofyard_jobs_refused_total{via="grpc"}', values: 0x35 1x4}
+      - {series: 'proofyard_jobs_refused_total{via="http"}', values: 0x35 1x4}
       - {series: 'proofyard_nodes{role="gpu"}', values: 0x40}
       - {series: 'proofyard_device_set_aside{node="g", device="0"}', values: 1x40}
       - {series: 'proofyard_jobs{kind="window_post", state="queued"}', values: 5x40}
@@ -46,7 +50,10 @@ tests:
           - {labels: '{alertname="ProofyardDeviceSetAside"}', value: 1}
           - {labels: '{alertname="ProofyardPostFailed"}', value: 1}
           - {labels: '{alertname="ProofyardSealingFailed"}', value: 1}
-          - {labels: '{alertname="ProofyardPostStalled"}', value: 1}
+          - {labels: '{alertname="ProofyardWindowPostStalled"}', value: 1}
+          - {labels: '{alertname="ProofyardWinningPostStuck"}', value: 1}
+          - {labels: '{alertname="ProofyardCurioJobRefused"}', value: 1}
+          - {labels: '{alertname="ProofyardHttpJobRefused"}', value: 1}
           - {labels: '{alertname="ProofyardSealingStalled"}', value: 1}
           - {labels: '{alertname="ProofyardWinningPostSlow"}', value: 1}
           - {labels: '{alertname="ProofyardBacklogNearlyFull"}', value: 1}

@@ -42,6 +42,8 @@ def test_a_file_is_submitted_and_watched_to_its_proof(page, cluster, params, tmp
 
     click(page, "Overview", "link")
     expect(page.locator(".tile strong").first).to_have_text("1")
+    expect(page.locator(".note.warning")).to_contain_text("the job has no registered_proof")
+    assert 'jobs_refused_total{via="http"} 1\n' in cluster.call("GET", "/metrics").text
     expect(page.locator(".lane .holding")).to_have_count(3)
     expect(page.locator(".lane .track:has(.holding)")).to_have_count(2)
     expect(page.locator(".lane")).to_contain_text(re.compile(r"[1-9]\d*% busy"))
@@ -66,6 +68,26 @@ def test_a_job_waits_for_a_drained_node_and_is_cancelled_and_retried(page, clust
     click(gpu_node, "Resume")
     assert cluster.ending(job) == "done"
     expect(gpu_node.locator(".chip")).to_contain_text("wpost-2k")
+
+
+def test_a_click_reaches_only_the_job_that_it_was_meant_for(page, cluster):
+    cluster.order_gpu_node("drain")
+    older, newer = (cluster.submit(sample(seed)) for seed in (1, 2))
+    page.goto(f"{cluster.url}/#/jobs?state=queued")
+    page.get_by_role("button", name="Cancel").first.hover()
+    newest = cluster.submit(sample(3))
+    expect(page.locator(".tabs")).to_contain_text("queued 3")
+    for clicks in (1, 2):
+        page.mouse.down(click_count=clicks)
+        page.mouse.up(click_count=clicks)
+        expect(page.locator("tbody .badge")).to_have_text(["cancelled", "queued"])
+
+    page.mouse.move(0, 0)
+    expect(page.locator("tbody .id")).to_have_text([newest[:8], older[:8]])
+    assert cluster.get(f"/v1/jobs/{newer}")["state"] == "cancelled"
+    page.get_by_label("Search", exact=True).fill(older)
+    click(page, "cancelled 1", "link")
+    expect(page.locator(".empty")).to_contain_text("No job matches")
 
 
 def test_the_overview_says_what_to_add(page, cluster):

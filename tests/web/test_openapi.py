@@ -21,5 +21,5 @@ def test_the_server_keeps_to_its_description(params, tmp_path):
         settings = {"JOB": done, "NODE": cluster.get("/v1/nodes")[0]["name"], "NO_PROXY": "*"}
         command = [SCHEMATHESIS, "--config-file", Path(__file__).with_name("schemathesis.toml"), "run"]
         command += [f"{cluster.url}/openapi.json", "--header", "Authorization: Bearer sesame", "--checks", "all"]
-        command += ["--max-examples", os.environ.get("OPENAPI_EXAMPLES", "10"), "--seed", "1"]
+        command += ["--max-examples", os.environ.get("OPENAPI_EXAMPLES", "25"), "--seed", "1"]
         subprocess.run(command, cwd=tmp_path, env=os.environ | settings, check=True)

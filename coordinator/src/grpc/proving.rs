@@ -16,6 +16,7 @@ use super::Engine;
 use super::proto::await_proof_response::Status;
 use super::proto::*;
 use crate::problem::Problem;
+use crate::refusals::Via;
 use crate::service::{Answer, job_id};
 use crate::uploads::{Room, holding};
 
@@ -87,8 +88,12 @@ fn result_of(job: &Job) -> AwaitProofResponse {
 }
 
 impl Engine {
-    /// A refusal costs Curio one of few attempts, so a job waits out a full queue or an absent store.
     async fn enqueue(&self, request: Request<SubmitProofRequest>) -> Answer<Job> {
+        self.enqueue_patiently(request).await.inspect_err(|problem| self.service.note_refusal(Via::Grpc, problem))
+    }
+
+    /// A refusal costs Curio one of few attempts, so a job waits out a full queue or an absent store.
+    async fn enqueue_patiently(&self, request: Request<SubmitProofRequest>) -> Answer<Job> {
         let (_, mut extensions, call) = request.into_parts();
         let mut upload_room = extensions.remove::<Arc<Room>>();
         let for_body = upload_room.clone();
@@ -114,13 +119,10 @@ impl Engine {
     /// The job goes on if the caller does not, so that a repeat of the call can join it.
     pub(super) async fn prove(&self, request: Request<SubmitProofRequest>) -> AwaitProofResponse {
         let ended = async { self.service.ending(self.enqueue(request).await?.id, None).await };
-        ended.await.as_ref().map(result_of).unwrap_or_else(|Problem { code, detail, .. }| {
-            tracing::warn!(code, cause = ?detail, "refused a gRPC job");
-            AwaitProofResponse {
-                status: Status::Failed.into(),
-                error_message: format!("{detail} [{code}]"),
-                ..Default::default()
-            }
+        ended.await.as_ref().map(result_of).unwrap_or_else(|Problem { code, detail, .. }| AwaitProofResponse {
+            status: Status::Failed.into(),
+            error_message: format!("{detail} [{code}]"),
+            ..Default::default()
         })
     }
 

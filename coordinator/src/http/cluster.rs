@@ -15,7 +15,8 @@ use crate::view::{CircuitView, NodeView, Overview, TurnsView};
     responses((status = 200, body = Overview, description = "The cluster now")),
 )]
 pub async fn overview(api: Api) -> Answer<Json<Overview>> {
-    api.ask(Overview::of).await.map(Json)
+    let refusal = api.last_refusal.recent();
+    api.ask(|queue| Overview::of(queue, refusal)).await.map(Json)
 }
 
 /// Show the turns at each device's mutex

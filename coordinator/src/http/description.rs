@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use actix_web::web::Json;
 use utoipa::openapi::path::{Operation, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, Header, Object, Ref, RefOr, Response, ResponseBuilder, Type};
+use utoipa::openapi::{Content, Header, Object, ObjectBuilder, Ref, RefOr, Response, ResponseBuilder, Type};
 use utoipa::{IntoParams, IntoResponses, OpenApi, ToSchema};
 use uuid::Uuid;
 
@@ -117,8 +117,13 @@ pub struct MinerAndSector {
     /// A number, or an ID address such as `f01006`.
     #[param(pattern = r"^\s*([ft]0)?([0-9]{1,19}|1[0-7][0-9]{18})\s*$")]
     miner: Option<String>,
-    #[param(exclusive_maximum = 18446744073709551616.0)]
+    #[param(schema_with = any_u64)]
     sector: Option<u64>,
+}
+
+/// The derive macro cannot write this bound exactly.
+fn any_u64() -> ObjectBuilder {
+    ObjectBuilder::new().schema_type(Type::Integer).minimum(Some(0)).maximum(Some(u64::MAX))
 }
 
 /// Stands for the schema that the judge gives.

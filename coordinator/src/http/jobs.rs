@@ -4,7 +4,7 @@ use std::time::Duration;
 use actix_web::http::{StatusCode, header};
 use actix_web::web::{Bytes, Json, Payload, block};
 use actix_web::{HttpRequest, HttpResponse};
-use proofyard_queue::Ending;
+use proofyard_queue::{Ending, Job};
 use proofyard_workload::{Particulars, catching_panics};
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -13,6 +13,7 @@ use super::Api;
 use super::description::{AnyObject, JobId, JobRequest, MinerAndSector, RawBytes, Submitted};
 use super::query::Parameters;
 use crate::problem::Problem;
+use crate::refusals::Via;
 use crate::service::{self, Answer};
 use crate::uploads::{Room, holding};
 use crate::view::JobView;
@@ -29,8 +30,11 @@ fn job_id(request: &HttpRequest) -> Answer<Uuid> {
 /// The same content again gives the same job, at the higher of the two priorities, unless that one failed or was cancelled.
 #[utoipa::path(post, path = "/v1/jobs", tag = "jobs", request_body = JobRequest, responses(Submitted))]
 pub async fn submit(api: Api, request: HttpRequest, payload: Payload) -> Answer<HttpResponse> {
-    let (body, _room) = read_body(&api, &request, payload).await?;
-    accept(&api, body).await
+    let queued = async {
+        let (body, _room) = read_body(&api, &request, payload).await?;
+        api.enqueue(api.shard(body).await?).await
+    };
+    answer_submission(&api, queued.await).await
 }
 
 /// Submit a file as a sealing tool wrote it
@@ -41,13 +45,16 @@ pub async fn submit(api: Api, request: HttpRequest, payload: Payload) -> Answer<
     params(MinerAndSector, ("label" = Option<String>, Query)),
 )]
 pub async fn submit_file(api: Api, request: HttpRequest, payload: Payload) -> Answer<HttpResponse> {
-    // First, since a browser that is answered in mid-upload reports only a broken connection.
-    let (file, room) = read_body(&api, &request, payload).await?;
-    let (query, judge) = (Parameters::of(&request)?, api.shared.judge.clone());
-    let particulars =
-        Particulars { miner: query.miner()?, sector: query.number("sector")?, label: query.text("label")? };
-    let body = block(move || catching_panics(|| judge.convert(&file, &particulars))).await??;
-    accept(&api, holding(body, Some(room.clone()))).await
+    let queued = async {
+        // First, since a browser that is answered in mid-upload reports only a broken connection.
+        let (file, room) = read_body(&api, &request, payload).await?;
+        let (query, judge) = (Parameters::of(&request)?, api.shared.judge.clone());
+        let particulars =
+            Particulars { miner: query.miner()?, sector: query.number("sector")?, label: query.text("label")? };
+        let body = block(move || catching_panics(|| judge.convert(&file, &particulars))).await??;
+        api.enqueue(api.shard(holding(body, Some(room.clone()))).await?).await
+    };
+    answer_submission(&api, queued.await).await
 }
 
 async fn read_body(api: &Api, request: &HttpRequest, payload: Payload) -> Answer<(Bytes, Arc<Room>)> {
@@ -55,8 +62,8 @@ async fn read_body(api: &Api, request: &HttpRequest, payload: Payload) -> Answer
     api.uploads.read(stated, payload, WAIT_FOR_ROOM).await
 }
 
-async fn accept(api: &Api, body: Bytes) -> Answer<HttpResponse> {
-    let job = api.enqueue(api.shard(body).await?).await?;
+async fn answer_submission(api: &Api, queued: Answer<Job>) -> Answer<HttpResponse> {
+    let job = queued.inspect_err(|problem| api.note_refusal(Via::Http, problem))?;
     let location = format!("/v1/jobs/{}", job.id);
     Ok(HttpResponse::Accepted().insert_header((header::LOCATION, location)).json(api.view(job).await?))
 }

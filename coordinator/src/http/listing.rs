@@ -21,7 +21,7 @@ const MAX_PAGE: usize = 500;
         ("kind" = Option<String>, Query),
         MinerAndSector,
         ("label" = Option<String>, Query, description = "The whole label"),
-        ("search" = Option<String>, Query, description = "A miner, a sector, the start of an id or a part of a label"),
+        ("search" = Option<String>, Query, description = "A miner, a sector, six or more characters from the start of an id, or a part of a label"),
         ("limit" = Option<u64>, Query, minimum = 1, maximum = 500, description = "50 by default"),
         ("after" = Option<String>, Query, description = "The `next` of an earlier page"),
     ),

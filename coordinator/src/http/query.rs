@@ -29,7 +29,7 @@ impl Parameters {
     }
 
     pub fn number(&self, name: &str) -> Answer<Option<u64>> {
-        self.parsed(name, "a whole number", |text| text.parse().ok())
+        self.parsed(name, "a whole number below 2^64", |text| text.parse().ok())
     }
 
     pub fn miner(&self) -> Answer<Option<u64>> {

@@ -1,11 +1,11 @@
 //! Which stage holds the queue up, and what to add.
 
-use proofyard_queue::{Node, Role};
+use proofyard_queue::{Lane, Node, Queue, Result, Role, Step, Tallies};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-/// Verifying takes milliseconds, so a few proofs for each worker are already a jam.
-const UNVERIFIED_PER_WORKER: u64 = 4;
+use super::waiting::verification_is_overdue;
+
 /// Above this a faster network would gain little.
 const WELL_FED: f64 = 0.8;
 
@@ -17,13 +17,15 @@ pub enum Limit {
     Transfer,
     Proving,
     Verification,
+    /// No live node is fit for the queued jobs.
+    Matching,
 }
 
 impl Limit {
-    pub const ALL: [Self; 4] = [Self::Synthesis, Self::Transfer, Self::Proving, Self::Verification];
+    pub const ALL: [Self; 5] = [Self::Synthesis, Self::Transfer, Self::Proving, Self::Verification, Self::Matching];
 
     pub fn name(self) -> &'static str {
-        ["synthesis", "transfer", "proving", "verification"][self as usize]
+        ["synthesis", "transfer", "proving", "verification", "matching"][self as usize]
     }
 }
 
@@ -35,8 +37,21 @@ pub struct Bottleneck {
 }
 
 impl Bottleneck {
-    /// `depth` gives the partitions in a stage. `None` if nothing waits.
-    pub(crate) fn find(depth: impl Fn(&str) -> u64, nodes: &[Node]) -> Option<Self> {
+    /// `None` if nothing waits.
+    pub(crate) fn of(queue: &Queue, tallies: &Tallies, nodes: &[Node]) -> Result<Option<Self>> {
+        for express in [true, false] {
+            if let Some(first) = queue.waiting(Lane { step: Step::Verification, express }).next().transpose()?
+                && verification_is_overdue(&first, queue.now()?)
+            {
+                let advice = "See the coordinators' logs for a missing key, or add one: proofs wait to be verified.";
+                return Ok(Some(Self { stage: Limit::Verification, advice }));
+            }
+        }
+        Ok(Self::find(|stage| tallies.partitions(stage), nodes))
+    }
+
+    /// Among the nodes' stages, given the partitions in each.
+    fn find(depth: impl Fn(&str) -> u64, nodes: &[Node]) -> Option<Self> {
         let working = || nodes.iter().filter(|node| !node.draining);
         let devices = || working().flat_map(|node| &node.status.devices).filter(|device| device.set_aside.is_none());
         let workers: u64 = devices().map(|device| device.workers as u64).sum();
@@ -44,9 +59,7 @@ impl Bottleneck {
         let [queued, synthesizing, ready, fetching, proving] =
             ["queued", "synthesizing", "ready", "fetching", "proving"].map(&depth);
 
-        let (stage, advice) = if depth("verifying") > UNVERIFIED_PER_WORKER * workers.max(1) {
-            (Limit::Verification, "Add a coordinator, or see this one's log: proofs wait to be verified.")
-        } else if queued + ready == 0 {
+        let (stage, advice) = if queued + ready == 0 {
             return None;
         } else if workers == 0 {
             (Limit::Proving, "Start or resume a GPU node: none takes work.")
@@ -62,7 +75,7 @@ impl Bottleneck {
             // Between one partition and its next.
             return None;
         } else {
-            (Limit::Proving, "No node has taken the queued jobs. Each says what it waits for.")
+            (Limit::Matching, "No node has taken the queued jobs. Each says what it waits for.")
         };
         Some(Self { stage, advice })
     }
@@ -107,8 +120,7 @@ mod tests {
             &[synth.clone(), node(Role::Gpu, 0.95)],
             Some((Limit::Proving, "Add GPUs")),
         );
-        assert_advice([0, 0, 0, 0, 2, 9, 0], &both, Some((Limit::Verification, "Add a coordinator")));
-        assert_advice([5, 0, 0, 0, 0, 0, 0], &both, Some((Limit::Proving, "No node has taken")));
+        assert_advice([5, 0, 0, 0, 0, 0, 0], &both, Some((Limit::Matching, "No node has taken")));
         let drained = |node: &Node| Node { draining: true, ..node.clone() };
         assert_advice(
             [5, 0, 0, 0, 0, 0, 0],

@@ -6,12 +6,16 @@ use proofyard_queue::{Job, Micros, Need, Node, Partition, Role, Stage};
 /// Verifying takes milliseconds.
 const VERIFICATION_OVERDUE: Micros = 5_000_000;
 
+pub fn verification_is_overdue(job: &Job, now: Micros) -> bool {
+    let overdue = |p: &Partition| matches!(p.stage, Stage::Proved { .. }) && now > p.stage_since + VERIFICATION_OVERDUE;
+    job.partitions.iter().any(overdue)
+}
+
 pub fn waiting_for(job: &Job, nodes: &[Node], now: Micros) -> Option<String> {
     let (need, any) = (&job.spec.need, |test: fn(&Stage) -> bool| job.partitions.iter().any(|p| test(&p.stage)));
-    let overdue = |p: &Partition| matches!(p.stage, Stage::Proved { .. }) && now > p.stage_since + VERIFICATION_OVERDUE;
     if job.ending.is_some() {
         None
-    } else if job.partitions.iter().any(overdue) {
+    } else if verification_is_overdue(job, now) {
         Some(format!("a coordinator with the .vk file of {} that admitted it; see the coordinator's log", need.circuit))
     } else if job.partition_proofs().is_some() {
         Some("aggregation, on a coordinator that has the snarkpack key".into())

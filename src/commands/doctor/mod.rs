@@ -6,11 +6,11 @@ mod memory;
 mod redis;
 
 use anyhow::{Result, ensure};
-use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
+use proofyard_groth16::host_memory;
 use serde::Serialize;
 
-use crate::flags::{DEFAULT_BACKLOG, DataFlag, DeviceFlags, ParamFlags, RedisFlags};
+use super::servers::Up;
 use crate::terminal::print;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -26,17 +26,9 @@ pub struct Doctor {
     /// The command that this host is to run. Give the same flags or variables as there
     #[arg(value_enum, default_value = "up")]
     role: Role,
+    // `up` has every role's flags.
     #[command(flatten)]
-    store: RedisFlags,
-    /// The coordinator's limit on unfinished inputs, which Redis must have room for
-    #[arg(long, env = "PROOFYARD_MAX_BACKLOG", value_name = "SIZE", default_value = DEFAULT_BACKLOG)]
-    max_backlog: ByteSize,
-    #[command(flatten)]
-    params: ParamFlags,
-    #[command(flatten)]
-    devices: DeviceFlags,
-    #[command(flatten)]
-    data: DataFlag,
+    flags: Up,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -98,16 +90,23 @@ impl Doctor {
     }
 
     fn examine(&self) -> Vec<Finding> {
-        let (mut findings, proves) = (Vec::new(), matches!(self.role, Role::Up | Role::GpuNode));
-        let free_on_cards = if proves { cards::examine(&self.devices, &mut findings) } else { Vec::new() };
+        let (Up { store, api, params, devices, synth, state, .. }, role) = (&self.flags, self.role);
+        let (mut findings, proves) = (Vec::new(), matches!(role, Role::Up | Role::GpuNode));
+        let free_on_cards = if proves { cards::examine(devices, &mut findings) } else { Vec::new() };
         let mut circuits = Vec::new();
-        if self.role != Role::SynthNode {
-            findings.push(files::data_folder(&self.data));
-            circuits = files::parameters(&self.params.store(self.data.cache()), proves, &mut findings);
+        if role != Role::SynthNode {
+            findings.push(files::data_folder(&state.data));
+            circuits = files::parameters(&params.store(state.data.cache()), proves, &mut findings);
         }
-        let needed = memory::needed(self.role, &circuits, &free_on_cards);
-        findings.push(memory::judge(needed, proofyard_groth16::host_memory::total()));
-        findings.extend(redis::examine(&self.store, self.role == Role::Up, self.max_backlog.0));
+        let total = if role == Role::SynthNode { synth.memory_bytes() } else { host_memory::total() };
+        findings.push(memory::judge(memory::needed(role, &circuits, &free_on_cards), total));
+        findings.extend(redis::examine(store, role == Role::Up, api.max_backlog.0));
+        if matches!(role, Role::Up | Role::Coordinator) {
+            findings.push(match api.config() {
+                Ok(_) => Check("api").ok(format!("HTTP at {}, gRPC at {}", api.listen, api.grpc)),
+                Err(error) => Check("api").problem(format!("{error:#}"), "correct the flag that this names"),
+            });
+        }
         findings
     }
 }
