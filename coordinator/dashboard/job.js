@@ -8,6 +8,7 @@ import { stageTimes, timeline } from "./timeline.js";
 /** @type {Page} */
 export async function jobPage([, id]) {
   const [job, { now_ms }] = await Promise.all([api.job(id), api.overview()]);
+  const isStopped = job.state === "failed" || job.state === "cancelled";
   const headings = ["#", "State", "Attempts", "Synth node", "GPU node", "Device", "Kernels", "Last failed attempt"];
   return () => [
     card(
@@ -25,7 +26,12 @@ export async function jobPage([, id]) {
         [job.ended_at_ms ? "Took" : "So far", duration(timeTaken(job, now_ms))],
       ]),
     ),
-    card("Timeline", h("span.muted", {}, "Each partition's latest attempt"), timeline(job, now_ms), stageTimes(job)),
+    card(
+      "Timeline",
+      h("span.muted", {}, isStopped ? "Hatched partitions were not finished" : "Each partition's latest attempt"),
+      timeline(job, now_ms),
+      stageTimes(job),
+    ),
     card(
       "Partitions",
       null,

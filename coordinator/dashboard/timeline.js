@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 import { duration } from "./format.js";
 
+const MAX_ROOMY_ROWS = 24;
 /** In order: each timing, its name and its colour. */
 const STEPS = [
   ["queue_ms", "Queued", "queued"],
@@ -36,7 +37,7 @@ function stretches(job, { state, since_ms, timings }, end) {
 
 /** @param {Job} job @param {number} now */
 export function timeline(job, now) {
-  const end = job.ended_at_ms ?? now;
+  const [end, isDense] = [job.ended_at_ms ?? now, job.partitions.length > MAX_ROOMY_ROWS];
   const span = Math.max(end - job.created_at_ms, 1);
   const share = (/** @type {number} */ ms) => `${(100 * Math.max(ms, 0)) / span}%`;
   const bar = (/** @type {ReturnType<typeof stretches>[number]} */ { name, colour, from, ms }) =>
@@ -47,9 +48,9 @@ export function timeline(job, now) {
     });
   return h(
     "div.tracks.timeline",
-    {},
+    { class: isDense && "dense" },
     job.partitions.map((partition, index) => [
-      h("span.muted", {}, index),
+      h("span.muted", {}, (!isDense || index % 10 === 0) && index),
       h("div.track", {}, stretches(job, partition, end).map(bar)),
     ]),
     h("span"),

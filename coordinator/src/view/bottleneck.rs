@@ -61,6 +61,8 @@ impl Bottleneck {
 
         let (stage, advice) = if queued + ready == 0 {
             return None;
+        } else if workers == 0 && working().any(|node| node.role == Role::Gpu) {
+            (Limit::Proving, "Mend or add a GPU: each one is set aside for making wrong proofs.")
         } else if workers == 0 {
             (Limit::Proving, "Start or resume a GPU node: none takes work.")
         } else if !working().any(|node| node.role == Role::Synth) {
@@ -121,6 +123,9 @@ mod tests {
             Some((Limit::Proving, "Add GPUs")),
         );
         assert_advice([5, 0, 0, 0, 0, 0, 0], &both, Some((Limit::Matching, "No node has taken")));
+        let mut faulty = gpu.clone();
+        faulty.status.devices[0].set_aside = Some("wrong".into());
+        assert_advice([5, 0, 0, 0, 0, 0, 0], &[synth.clone(), faulty], Some((Limit::Proving, "Mend or add")));
         let drained = |node: &Node| Node { draining: true, ..node.clone() };
         assert_advice(
             [5, 0, 0, 0, 0, 0, 0],
