@@ -24,7 +24,8 @@ fn setting(name: &str) -> Option<String> {
 fn compile_for_card() {
     let toolkit = PathBuf::from(setting("CUDA_LIBRARY_PATH").unwrap_or("/usr/local/cuda".into()));
     let nvcc = toolkit.join("bin/nvcc");
-    let architectures = setting("PROOFYARD_CUDA_ARCHS").unwrap_or(DEFAULT_ARCHITECTURES.into());
+    // nvidia-smi writes 89 as 8.9.
+    let architectures = setting("PROOFYARD_CUDA_ARCHS").unwrap_or(DEFAULT_ARCHITECTURES.into()).replace(['.', ' '], "");
     println!("cargo:rustc-env=PROOFYARD_CUDA_ARCHS={architectures}");
 
     let mut command = Command::new(&nvcc);

@@ -100,11 +100,12 @@ job=$(submit 2 24)
 verify 2 "$job"
 holds "$job" '[.partitions[].synth_node] | unique | length == 3' || fail "not all three worked"
 
-echo "== A container killed in mid-job"
+echo "== Two containers killed in mid-job"
 job=$(submit 3 20)
 eventually holds "$job" '[.partitions[].state] | index("done") and index("proving")'
+docker kill "$(compose ps -q synth-node | tail -n 1)"
 container=$(compose ps -q cpu-node)
-# From inside, as a crash would: after `docker kill` no restart policy applies.
+# This one from inside, as a crash would: after `docker kill` no restart policy applies.
 # shellcheck disable=SC2016
 docker exec "$container" sh -c 'kill -KILL $(grep -lx proofyard /proc/[0-9]*/comm | cut -d / -f 3)' || true
 verify 3 "$job"

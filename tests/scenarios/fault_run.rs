@@ -59,7 +59,8 @@ impl Ledger {
         assert!(self.accepted.iter().all(|(path, request)| api.submit(request) == *path));
         assert_eq!(self.accepted.iter().map(|(path, _)| path).collect::<HashSet<_>>().len(), jobs.len());
         let metrics = String::from_utf8(api.get("/metrics").body).unwrap();
-        let endings: Vec<_> = metrics.lines().filter(|line| line.starts_with("proofyard_jobs_ended_total")).collect();
+        let is_counted = |line: &&str| line.starts_with("proofyard_jobs_ended_total") && !line.ends_with(" 0");
+        let endings: Vec<_> = metrics.lines().filter(is_counted).collect();
         assert_eq!(
             endings,
             [format!("proofyard_jobs_ended_total{{kind=\"window_post\",state=\"done\"}} {}", jobs.len())]

@@ -296,7 +296,8 @@ fn p9_wrong_proofs_set_a_device_aside_and_the_work_goes_elsewhere() {
         faulty.fault(fault, true);
         let path = api.submit(&request);
         api.wait_until_waiting_for(&path, "is set aside");
-        assert!(String::from_utf8(api.get("/metrics").body).unwrap().contains("device=\"0\"} 1\n"));
+        let set_aside = format!("proofyard_device_set_aside{{device=\"0\",node=\"{}\"}} 1\n", faulty.name());
+        assert!(String::from_utf8(api.get("/metrics").body).unwrap().contains(&set_aside));
         let _sound = cluster.gpu_node();
         assert_eq!(each(&api.assert_proved(&path, &request), "attempts"), json!([attempts]));
     }
