@@ -1,6 +1,7 @@
 //! The CUDA driver, through cust.
 
 use std::ffi::{CStr, c_void};
+use std::fmt::Write;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,7 +40,13 @@ fn check(call: &str, code: sys::CUresult) -> Result<()> {
 }
 
 fn failed(action: &str) -> impl Fn(CudaError) -> Error {
-    move |cause| Error::Device(format!("cannot {action}: {cause}"))
+    move |cause| Error::Device(format!("cannot {action}: {}", describe(cause)))
+}
+
+/// cust's `Display` fails if the driver has no text for the code, and then `format!` would panic.
+fn describe(cause: CudaError) -> String {
+    let mut text = String::new();
+    write!(text, "{cause}").map_or_else(|_| format!("{cause:?}"), |()| text)
 }
 
 pub struct Cuda;
@@ -63,8 +70,9 @@ impl Platform for Cuda {
                 .map(|attribute| device.get_attribute(attribute).unwrap_or(0));
             let driver = CudaApiVersion::get().map_or("?".into(), |v| format!("{}.{}", v.major(), v.minor()));
             Error::Device(format!(
-                "cannot load the kernels on {name} (architecture {major}{minor}, driver for CUDA {driver}): {cause}; \
+                "cannot load the kernels on {name} (architecture {major}{minor}, driver for CUDA {driver}): {}; \
                  they were built with PROOFYARD_CUDA_ARCHS={}",
+                describe(cause),
                 env!("PROOFYARD_CUDA_ARCHS")
             ))
         })?;
