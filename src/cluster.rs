@@ -26,7 +26,7 @@ pub struct CoordinatorRole {
 impl CoordinatorRole {
     pub fn new(flags: &ApiFlags, admission: Admission) -> Result<Self> {
         let (config, http) = (flags.config()?, listeners::tcp("--listen", &flags.listen)?);
-        let grpc = (flags.grpc.trim() != "off").then(|| listeners::grpc(&flags.grpc)).transpose()?;
+        let grpc = flags.grpc_address().map(listeners::grpc).transpose()?;
         Ok(Self { config, http, grpc, admission })
     }
 }

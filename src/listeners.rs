@@ -17,10 +17,14 @@ pub fn is_open(flag: &str, address: &str) -> Result<bool> {
     Ok(found.any(|address| !address.ip().is_loopback()))
 }
 
+/// `None` for a TCP address.
+pub fn socket_path(address: &str) -> Option<&str> {
+    address.strip_prefix("unix://").or(address.strip_prefix("unix:"))
+}
+
 /// Also returns the address as a client would give it.
 pub fn grpc(address: &str) -> Result<(grpc::Listener, String)> {
-    let address = address.trim();
-    let Some(path) = address.strip_prefix("unix://").or(address.strip_prefix("unix:")) else {
+    let Some(path) = socket_path(address) else {
         let listener = tcp("--grpc", address)?;
         let bound = listener.local_addr()?.to_string();
         return Ok((grpc::Listener::Tcp(listener), bound));

@@ -8,7 +8,7 @@ use clap::{Args, value_parser};
 use ipnet::IpNet;
 use proofyard_queue::Backlog;
 
-use crate::listeners::is_open;
+use crate::listeners::{is_open, socket_path};
 
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1/128"];
 
@@ -47,14 +47,20 @@ fn network(text: &str) -> Result<IpNet, String> {
 }
 
 impl ApiFlags {
+    /// `None` if gRPC is off.
+    pub fn grpc_address(&self) -> Option<&str> {
+        Some(self.grpc.trim()).filter(|address| *address != "off")
+    }
+
     fn check_guarded(&self) -> Result<()> {
-        let (listen, grpc) = (&self.listen, self.grpc.trim());
+        let listen = &self.listen;
         ensure!(
             !is_open("--listen", listen)? || self.token.is_some() || self.allow_anonymous,
             "--listen {listen} is open to other hosts, so it needs --token, or else --allow-anonymous"
         );
+        let Some(grpc) = self.grpc_address().filter(|address| socket_path(address).is_none()) else { return Ok(()) };
         ensure!(
-            grpc == "off" || grpc.starts_with("unix:") || !is_open("--grpc", grpc)? || !self.grpc_allow.is_empty(),
+            !is_open("--grpc", grpc)? || !self.grpc_allow.is_empty(),
             "--grpc {grpc} is open to other hosts, and Curio sends no credentials: list its hosts in --grpc-allow"
         );
         Ok(())

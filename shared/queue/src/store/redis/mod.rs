@@ -39,7 +39,7 @@ impl RedisStore {
     /// `password` wins over one in the URL, and needs no escaping.
     pub fn connect(url: &str, password: Option<&str>) -> Result<Self> {
         let store = Self::unconnected(url, password)?;
-        if store.settings()?.evicts {
+        if settings::evicts(&store.memory_info()?) {
             return Err(Error::Unusable(
                 "this Redis evicts keys when full, which would lose jobs; set maxmemory-policy noeviction".into(),
             ));
@@ -65,6 +65,10 @@ impl RedisStore {
             Error::Unusable(format!("the Redis URL is not like redis://HOST:PORT, or rediss:// for TLS ({cause})"))
         })?;
         Ok(Self { client, idle: Mutex::default(), signals: Arc::default() })
+    }
+
+    fn memory_info(&self) -> Result<InfoDict> {
+        self.with(|redis| cmd("INFO").arg("memory").query(redis))
     }
 
     /// `work` must be safe to repeat: an idle connection may have been closed, and then it gets a new one.
@@ -169,7 +173,7 @@ impl Store for RedisStore {
     }
 
     fn check_room(&self, bytes: u64, percent: u64) -> Result<()> {
-        let info: InfoDict = self.with(|redis| cmd("INFO").arg("memory").query(redis))?;
+        let info = self.memory_info()?;
         let [used, limit] = ["used_memory", "maxmemory"].map(|name| info.get(name).unwrap_or(0u64));
         if limit == 0 || used + bytes <= limit / 100 * percent {
             return Ok(());
