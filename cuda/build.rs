@@ -29,8 +29,7 @@ fn compile_for_card() {
     println!("cargo:rustc-env=PROOFYARD_CUDA_ARCHS={architectures}");
 
     let mut command = Command::new(&nvcc);
-    command.args(["-std=c++17", "-O3", "-fatbin", "--threads", "0", "kernels/device.cu", "-I"]);
-    command.arg(env::var("DEP_SPPARK_ROOT").expect("sppark names its headers"));
+    command.args(["-std=c++17", "-O3", "-fatbin", "--threads", "0", "kernels/device.cu"]);
     command.arg("-o").arg(PathBuf::from(env::var("OUT_DIR").expect("set by cargo")).join("kernels.fatbin"));
     command.args(architectures.split(',').map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}")));
     command.args(

@@ -8,7 +8,7 @@
 # CHECKS picks among them.
 set -euo pipefail
 
-checks=${CHECKS:-kernels memcheck initcheck kinds streaming soak}
+checks=${CHECKS:-kernels memcheck initcheck racecheck kinds streaming soak}
 work=$(mktemp -d)
 server=
 trap '[[ -z $server ]] || kill "$server"; rm -rf "$work"' EXIT
@@ -62,8 +62,12 @@ prove_sample() {
 }
 
 check_kernels() { kernel-checks; }
-check_memcheck() { compute-sanitizer --tool memcheck --error-exitcode 1 "$(command -v kernel-checks)" --quiet checks::; }
-check_initcheck() { compute-sanitizer --tool initcheck --error-exitcode 1 "$(command -v kernel-checks)" --quiet checks::; }
+
+# sanitize TOOL TESTS
+sanitize() { compute-sanitizer --tool "$1" --error-exitcode 1 "$(command -v kernel-checks)" --quiet "$2"; }
+check_memcheck() { sanitize memcheck checks::; }
+check_initcheck() { sanitize initcheck checks::; }
+check_racecheck() { sanitize racecheck checks::kernels::; }
 
 check_kinds() {
     serve 'porep-2k snarkpack porep-8m wpost-8m winning-8m snap-8m'

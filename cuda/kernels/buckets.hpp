@@ -1,19 +1,16 @@
-// Adds sorted points into their buckets, and buckets into one weighted sum for each window.
+// Adds sorted points into their buckets. Nearly all proving time is spent here.
 //
-// Bucket d of a window is the sum B(d) of the points whose digit there is ±d, and the window's result is Σ d·B(d).
-// For a run of buckets, let W be that sum with d counted from the run's start, and P their plain sum. Two runs of m
-// buckets join as (W0 + W1 + m·P1, P0 + P1), so a tree of such nodes gives the result with no long serial chain.
+// The entries are cut into spans of one length, wherever buckets end, so that the load is even for any scalars. The
+// part of a bucket that an earlier span began is that span's head, and is added in afterwards.
 //
-//   entries  u32: a point's number above a sign bit, sorted by key
-//   ends     u32 for each key: where its entries end, and the next key's begin
-//   buckets  a Point for each key. Empty ones are never written or read, so nothing needs clearing
-//   heads    a Point for each thread
-//   nodes    one level of the tree, window after window
+//   entries    u32: a point's number above a sign bit, sorted by key
+//   ends       u32 for each key: where its entries end, and the next key's begin
+//   buckets    a Point for each key. Empty ones are never written or read, so nothing needs clearing
+//   heads      a Point for each span
+//   head_keys  u32 for each span, and one more: its head's key plus one, or zero as they were cleared
 #pragma once
 
-#include "curve.hpp"
-
-INLINE u32 start_of(const u32* ends, u32 key) { return key == 0 ? 0 : ends[key - 1]; }
+#include "pairs.hpp"
 
 INLINE u32 key_at(const u32* ends, u32 keys, u32 entry) {
     u32 low = 0, high = keys - 1;
@@ -27,84 +24,76 @@ INLINE u32 key_at(const u32* ends, u32 keys, u32 entry) {
     return low;
 }
 
-// Every thread takes `span` entries, wherever buckets end, so that the load is even for any scalars. The part of a
-// bucket that an earlier thread began goes to `heads`.
+template <class F> struct Buckets {
+    const u32* ends;
+    u32 keys;
+    Point<F>*sums, *heads;
+    u32* head_keys;
+
+    INLINE u32 entries() const { return ends[keys - 1]; }
+
+    // Span `nth` has the entries from `at` to `stop`. Each point of `in` stands for 2^levels of them.
+    template <class Source> INLINE void add_span(u32 nth, u32 at, u32 stop, const Source& in, u32 levels) const {
+        u32 key = key_at(ends, keys, at), end = ends[key], count = (stop - at) >> levels;
+        Point<F>* home = &sums[key];
+        if (start_of(ends, key) < at) home = &heads[nth], head_keys[nth] = key + 1;
+        Point<F> sum = Point<F>::identity();
+        NO_UNROLL
+        for (u32 point = 0; point < count; point++, at += 1 << levels) {
+            Affine<F> addend = in.point(in.handle(point));
+            if (at == end) {
+                *home = sum;
+                sum.zz = {};
+                key = ends[key + 1] > at ? key + 1 : key_at(ends, keys, at);
+                end = ends[key];
+                home = &sums[key];
+            }
+            if (!marks_identity(addend.x)) add_affine(sum, addend);
+        }
+        *home = sum;
+    }
+};
+
+// One thread for each span.
 template <class F>
 INLINE void accumulate(u32 thread, const Affine<F>* points, const u32* entries, const u32* ends, u32 keys, u32 span,
-                       Point<F>* buckets, Point<F>* heads) {
-    u32 at = thread * span, stop = smaller(ends[keys - 1], at + span);
-    if (at >= stop) return;
-    u32 key = key_at(ends, keys, at), end = ends[key];
-    Point<F>* home = start_of(ends, key) < at ? &heads[thread] : &buckets[key];
-    Point<F> sum = Point<F>::identity();
-    NO_UNROLL
-    for (; at < stop; at++) {
-        if (at == end) {
-            *home = sum;
-            sum.zz.zero();
-            key = ends[key + 1] > at ? key + 1 : key_at(ends, keys, at);
-            end = ends[key];
-            home = &buckets[key];
+                       Point<F>* sums, Point<F>* heads, u32* head_keys) {
+    Buckets<F> buckets = {ends, keys, sums, heads, head_keys};
+    u32 at = thread * span, stop = smaller(buckets.entries(), at + span);
+    if (at < stop) buckets.add_span(thread, at, stop, Gathered<F>{points, entries + at}, 0);
+}
+
+// The same, but a span is first halved `levels` times by adding pairs. Buckets are padded to multiples of 2^levels
+// entries, so no pair lies across two. The levels take turns in two parts of a column of 3/4·`longest_span` points.
+// Columns for every span would not fit, so there are only as many threads as run at once, each with several spans.
+template <class F>
+INLINE void accumulate_pairs(u32 thread, const Affine<F>* points, const u32* entries, const u32* ends, u32 keys,
+                             u32 longest_span, Point<F>* sums, Point<F>* heads, u32* head_keys, u32 threads, u32 levels,
+                             Quad* columns) {
+    Buckets<F> buckets = {ends, keys, sums, heads, head_keys};
+    u32 total = buckets.entries();
+    if (total == 0) return;
+    u32 spans = threads * divided_up(total, threads * longest_span), span = divided_up(total >> levels, spans)
+                                                                            << levels;
+    for (u32 nth = thread; nth * span < total; nth += threads) {
+        u32 at = nth * span, stop = smaller(total, at + span);
+        Column<F> level = Column<F>::of(thread, columns, longest_span / 4 * 3), spare = level.after(longest_span / 2);
+        add_pairs(Gathered<F>{points, entries + at}, (stop - at) / 2, level);
+        NO_UNROLL
+        for (u32 halvings = 2; halvings <= levels; halvings++) {
+            Column<F> below = level;
+            level = spare, spare = below;
+            add_pairs(below, (stop - at) >> halvings, level);
         }
-        u32 entry = entries[at];
-        Affine<F> point = points[entry >> 1];
-        point.y = F::cneg(point.y, entry & 1);
-        add_affine(sum, point);
+        buckets.add_span(nth, at, stop, level, levels);
     }
-    *home = sum;
 }
 
-// The first thread that continued a bucket adds all of its heads to it.
-template <class F>
-INLINE void merge_heads(u32 thread, const u32* ends, u32 keys, u32 span, Point<F>* buckets, const Point<F>* heads) {
-    u32 at = thread * span;
-    if (at >= ends[keys - 1]) return;
-    u32 key = key_at(ends, keys, at), start = start_of(ends, key);
-    if (start == at || start + span < at) return;
-    Point<F> sum = buckets[key];
-    for (u32 next = thread; next * span < ends[key]; next++) add(sum, heads[next]);
-    buckets[key] = sum;
-}
-
-// Consecutive buckets: the sum of each times its place among them (from 1), and their plain sum.
-template <class F> struct Node { Point<F> weighted, plain; };
-
-// From the top down, the running plain sum holds bucket d for d steps.
-template <class F>
-INLINE void reduce_buckets(u32 thread, const Point<F>* buckets, const u32* ends, u32 fan, Node<F>* out) {
-    Node<F> node = {Point<F>::identity(), Point<F>::identity()};
-    for (u32 key = (thread + 1) * fan; key-- > thread * fan;) {
-        if (start_of(ends, key) < ends[key]) add(node.plain, buckets[key]);
-        add(node.weighted, node.plain);
-    }
-    out[thread] = node;
-}
-
-// Joins `fan` nodes of 2^span_bits buckets each.
-template <class F> INLINE void fold_nodes(u32 thread, const Node<F>* nodes, u32 fan, u32 span_bits, Node<F>* out) {
-    Node<F> node = {Point<F>::identity(), Point<F>::identity()};
-    Point<F> shifted = Point<F>::identity();
-    for (u32 at = (thread + 1) * fan; at-- > thread * fan;) {
-        add(shifted, node.plain);
-        add(node.plain, nodes[at].plain);
-        add(node.weighted, nodes[at].weighted);
-    }
-    for (u32 bit = 0; bit < span_bits; bit++) shifted = doubled(shifted);
-    add(node.weighted, shifted);
-    out[thread] = node;
-}
-
-// One level of a plain sum.
-template <class F> INLINE void fold_points(u32 thread, const Point<F>* points, u32 count, u32 fan, Point<F>* out) {
-    Point<F> sum = Point<F>::identity();
-    for (u32 at = thread * fan; at < smaller(count, (thread + 1) * fan); at++) add(sum, points[at]);
-    out[thread] = sum;
-}
-
-// Every `stride`th point, in blst's Jacobian form (X, Y, Z), which is the point (X/Z², Y/Z³). Z = zz will do.
-template <class F> INLINE void export_points(u32 thread, const Point<F>* points, u32 stride, F* out) {
-    Point<F> point = points[thread * stride];
-    out[3 * thread] = point.x * point.zz;
-    out[3 * thread + 1] = point.y * point.zzz;
-    out[3 * thread + 2] = point.zz;
+// One thread for each span. The first that continued a bucket adds all of its heads to it.
+template <class F> INLINE void merge_heads(u32 thread, Point<F>* sums, const Point<F>* heads, const u32* head_keys) {
+    u32 mark = head_keys[thread];
+    if (mark == 0 || head_keys[thread - 1] == mark) return;
+    Point<F> sum = sums[mark - 1];
+    for (u32 nth = thread; head_keys[nth] == mark; nth++) add(sum, heads[nth]);
+    sums[mark - 1] = sum;
 }

@@ -4,7 +4,7 @@
 // its coordinates one after another: in G1, 96 bytes when affine and 192 as a sum; in G2, twice that.
 #pragma once
 
-#include "field.hpp"
+#include "fp2.hpp"
 
 // Never the identity: the loader refuses it.
 template <class F> struct Affine { F x, y; };
@@ -13,31 +13,29 @@ template <class F> struct Affine { F x, y; };
 template <class F> struct Point {
     F x, y, zz, zzz;
 
-    static INLINE Point identity() { return {zero<F>(), zero<F>(), zero<F>(), zero<F>()}; }
+    static INLINE Point identity() { return {}; }
     static INLINE Point of(const Affine<F>& point) { return {point.x, point.y, F::one(), F::one()}; }
     INLINE bool is_identity() const { return zz.is_zero(); }
 };
 
 // The tangent rule, with the slope 3x² / 2y.
 template <class F> OUTLINE Point<F> doubled(Point<F> p) {
-    F two_y = p.y + p.y, v = sqr(two_y), w = two_y * v, s = p.x * v;
-    F x_squared = sqr(p.x), slope = x_squared + x_squared + x_squared;
-    F x = sqr(slope) - s - s;
+    F two_y = p.y + p.y, v = squared(two_y), w = two_y * v, s = p.x * v;
+    F x_squared = squared(p.x), slope = x_squared + x_squared + x_squared;
+    F x = squared(slope) - s - s;
     return {x, slope * (s - x) - w * p.y, v * p.zz, w * p.zzz};
 }
 
 // The chord rule, for `sum` and a point that lies `run` and `rise` from it over the same denominators.
 template <class F> INLINE void follow_chord(Point<F>& sum, const F& run, const F& rise) {
-    F run_squared = sqr(run), run_cubed = run * run_squared;
+    F run_squared = squared(run), run_cubed = run * run_squared;
     sum.zz = sum.zz * run_squared;
     sum.zzz = sum.zzz * run_cubed;
     F scaled_x = sum.x * run_squared;
-    sum.x = sqr(rise) - run_cubed - scaled_x - scaled_x;
-    // Two products share one reduction.
-    sum.y = F::dot_product(rise, scaled_x - sum.x, F::cneg(sum.y, true), run_cubed);
+    sum.x = squared(rise) - run_cubed - scaled_x - scaled_x;
+    sum.y = difference_of_products(rise, scaled_x - sum.x, sum.y, run_cubed);
 }
 
-// Nearly all proving time is spent here.
 template <class F> INLINE void add_affine(Point<F>& sum, const Affine<F>& point) {
     if (sum.is_identity()) {
         sum = Point<F>::of(point);

@@ -4,7 +4,7 @@
 #include "kernel_list.hpp"
 
 // Threads run last to first, so that a kernel which leans on the natural order fails.
-#define RUN_IF_NAMED(kernel, blocks, function)                                                    \
+#define RUN_IF_NAMED(kernel, blocks, ballast, function)                                           \
     if (!strcmp(name, #kernel) && launch->count == Kernel<function>::parameters) {                \
         for (u32 thread = launch->threads; thread-- > 0;) Kernel<function>::run(thread, *launch); \
         return true;                                                                              \

@@ -35,7 +35,7 @@ struct Circuit {
 
 struct RowSum {
     // Coefficients are in Montgomery form and scalars are not, so the two kinds of term are kept apart.
-    Fr of_bits = zero<Fr>(), of_scalars = zero<Fr>();
+    Fr of_bits = {}, of_scalars = {};
 
     INLINE void add(const Circuit& circuit, const IndexWord* index, const Fr* scalars, u32 variable, u32 coefficient) {
         const IndexWord& word = index[variable / 32];
@@ -45,20 +45,16 @@ struct RowSum {
         } else if (word.wide >> bit & 1) {
             Fr value = scalars[word.rank + bits_below(word.wide, bit)];
             if (coefficient > MINUS_ONE) value = value * circuit.coefficients[coefficient];
-            of_scalars = of_scalars + Fr::cneg(value, coefficient == MINUS_ONE);
+            of_scalars = of_scalars + negated_if(coefficient == MINUS_ONE, value);
         }
     }
 
-    INLINE Fr total() {
-        if (of_scalars.is_zero()) return of_bits;
-        of_scalars.to();
-        return of_bits + of_scalars;
-    }
+    INLINE Fr total() const { return of_scalars.is_zero() ? of_bits : of_bits + of_scalars.montgomery(); }
 };
 
 INLINE Fr evaluate_row(const Circuit& circuit, const IndexWord* index, const Fr* scalars, u32 wanted, u32 stored_row,
                        u32 repeat) {
-    Fr result = zero<Fr>();
+    Fr result = {};
     NO_UNROLL
     for (u32 matrix = 0; matrix < 2; matrix++) {
         if (!(wanted >> matrix & 1)) continue;
@@ -89,8 +85,8 @@ INLINE void evaluate_short_rows(u32 thread, const Circuit* circuit, const IndexW
                                 u32 wanted, Fr* out) {
     // Neighbouring threads differ in the row's top bits, so that their reversed positions share a cache line.
     u32 tile = circuit->tile_bits;
-    u32 row = thread >> tile | (thread & ((1u << tile) - 1)) << (circuit->domain_bits - tile);
-    Fr value = zero<Fr>();
+    u32 row = thread >> tile | low_part(thread, tile) << (circuit->domain_bits - tile);
+    Fr value = {};
     if (row < circuit->constraints) {
         u32 repeat = row < circuit->head_rows ? 0 : (row - circuit->head_rows) / circuit->block_rows;
         u32 stored = row - repeat * circuit->block_rows;

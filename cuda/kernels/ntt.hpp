@@ -1,15 +1,18 @@
-// The transforms of the host's `domain` module, a few levels of its block tree in each pass.
+// The transforms of the host's `domain` module, up to ten levels of its block tree in each pass.
 //
 // A block holds a polynomial modulo x^2m − t², as its lower half u and its upper half v. `split` replaces them by the
 // remainders modulo x^m − t and x^m + t, which are u + t·v and u − t·v. `join` undoes that but for a factor 2.
-// The vector is transformed in place, 32 bytes for each value. Neighbouring threads take neighbouring values, so their
-// loads coalesce in all but the last passes.
 //
-// Three levels (eight values in registers) cost about as long in multiplications as in memory traffic, and the two
-// overlap, so shared memory would gain little.
+// The vector is transformed in place, 32 bytes for each value. A pass cuts it into tiles that its levels do not leave,
+// one for each block of threads. A tile stays in shared memory between rounds, in each of which a thread takes a few
+// values through a few levels in registers.
 #pragma once
 
+#include <cstring>
+
 #include "field.hpp"
+
+constexpr u32 TILE_BITS = 10, ROUND_LEVELS = 2;
 
 // A full table would be as large as the vector, so the deepest levels multiply an entry from each of two.
 struct Twiddles {
@@ -17,82 +20,143 @@ struct Twiddles {
     u32 low_bits;
 
     INLINE Fr of(u32 block) const {
-        Fr twiddle = low[block & ((1u << low_bits) - 1)];
+        Fr twiddle = low[low_part(block, low_bits)];
         if (block >> low_bits) twiddle = twiddle * high[block >> low_bits];
         return twiddle;
     }
 
-    // Minus a twiddle's inverse is its mirror image among the blocks of its level.
-    INLINE Fr minus_inverse_of(u32 block) const {
-        return Fr::cneg(of(block ^ ((1u << highest_bit(block | 1)) - 1)), block == 0);
+    // Minus a twiddle's inverse is its mirror image among the blocks of its level. Not for block 0.
+    INLINE Fr minus_inverse_of(u32 block) const { return of(block ^ ((1u << highest_bit(block)) - 1)); }
+};
+
+// Rows 2^stride_bits apart in the vector, each of 2^column_bits neighbours so that loads use whole bursts.
+struct Tile {
+    Fr* vector;
+    u32 origin, bits, column_bits, stride_bits;
+    // Each value is split into two quads, and shifted about, so that a warp's accesses fall in different banks.
+    Quad (*shared)[1 << TILE_BITS];
+
+    INLINE u32 place(u32 at) const { return origin + low_part(at, column_bits) + (at >> column_bits << stride_bits); }
+
+    static INLINE u32 banked(u32 at) { return at ^ (at >> ROUND_LEVELS & 7); }
+
+    INLINE Fr load(u32 at) const {
+        Quad quads[] = {shared[0][banked(at)], shared[1][banked(at)]};
+        Fr value;
+        memcpy(&value, quads, sizeof value);
+        return value;
+    }
+
+    INLINE void store(u32 at, const Fr& value) const {
+        Quad quads[2];
+        memcpy(quads, &value, sizeof value);
+        shared[0][banked(at)] = quads[0], shared[1][banked(at)] = quads[1];
     }
 };
 
-// The values that one thread takes through a pass: 2^LEVELS of them, 2^stride_bits apart, in one block.
+// The values that one thread takes through a round, all in one block. Block 0's twiddle is one.
 template <int LEVELS> struct Group {
     static constexpr int SIZE = 1 << LEVELS;
     Fr values[SIZE];
-    Fr* first;
-    u32 stride_bits, block;
+    u32 block;
 
-    INLINE Group(u32 thread, Fr* vector, u32 stride_bits, u32 first_block) : stride_bits(stride_bits) {
-        u32 nth = thread >> stride_bits;
-        block = first_block + nth;
-        first = vector + ((u64)nth << (stride_bits + LEVELS)) + (thread & ((1u << stride_bits) - 1));
-        UNROLL
-        for (int i = 0; i < SIZE; i++) values[i] = first[(u64)i << stride_bits];
-    }
-
-    INLINE void store() const {
-        UNROLL
-        for (int i = 0; i < SIZE; i++) first[(u64)i << stride_bits] = values[i];
-    }
-
-    template <int LEVEL> INLINE void split(const Twiddles& twiddles) {
+    template <int LEVEL = 0> INLINE void split(const Twiddles& twiddles) {
         constexpr int HALF = SIZE >> (LEVEL + 1);
         UNROLL
         for (int part = 0; part < 1 << LEVEL; part++) {
-            Fr twiddle = twiddles.of((block << LEVEL) + part);
+            Fr *lower = values + 2 * HALF * part, *upper = lower + HALF;
+            if (part > 0 || block > 0) scale<HALF>(upper, twiddles.of((block << LEVEL) + part));
             UNROLL
-            for (int i = 2 * HALF * part; i < 2 * HALF * part + HALF; i++) {
-                Fr product = values[i + HALF] * twiddle;
-                values[i + HALF] = values[i] - product;
-                values[i] = values[i] + product;
-            }
+            for (int i = 0; i < HALF; i++) mix(lower[i], upper[i]);
         }
         if constexpr (LEVEL + 1 < LEVELS) split<LEVEL + 1>(twiddles);
     }
 
-    template <int LEVEL> INLINE void join(const Twiddles& twiddles) {
+    template <int LEVEL = 0> INLINE void join(const Twiddles& twiddles) {
         if constexpr (LEVEL + 1 < LEVELS) join<LEVEL + 1>(twiddles);
         constexpr int HALF = SIZE >> (LEVEL + 1);
         UNROLL
         for (int part = 0; part < 1 << LEVEL; part++) {
-            Fr twiddle = twiddles.minus_inverse_of((block << LEVEL) + part);
-            UNROLL
-            for (int i = 2 * HALF * part; i < 2 * HALF * part + HALF; i++) {
-                Fr difference = values[i + HALF] - values[i];
-                values[i] = values[i] + values[i + HALF];
-                values[i + HALF] = difference * twiddle;
+            Fr *lower = values + 2 * HALF * part, *upper = lower + HALF;
+            if (part > 0 || block > 0) {
+                UNROLL
+                for (int i = 0; i < HALF; i++) mix_reversed(lower[i], upper[i]);
+                scale<HALF>(upper, twiddles.minus_inverse_of((block << LEVEL) + part));
+            } else {
+                UNROLL
+                for (int i = 0; i < HALF; i++) mix(lower[i], upper[i]);
             }
         }
     }
+
+private:
+    template <int COUNT> static INLINE void scale(Fr* values, const Fr& factor) {
+        UNROLL
+        for (int i = 0; i < COUNT; i++) values[i] = values[i] * factor;
+    }
+
+    static INLINE void mix(Fr& u, Fr& v) {
+        Fr difference = u - v;
+        u = u + v, v = difference;
+    }
+
+    static INLINE void mix_reversed(Fr& u, Fr& v) {
+        Fr difference = v - u;
+        u = u + v, v = difference;
+    }
 };
 
-template <int LEVELS>
-INLINE void forward_pass(u32 thread, Fr* vector, u32 stride_bits, u32 first_block, const Fr* low, const Fr* high,
-                         u32 low_bits) {
-    Group<LEVELS> group(thread, vector, stride_bits, first_block);
-    group.template split<0>({low, high, low_bits});
-    group.store();
+// Takes a tile through the levels that pair values 2^low and more apart in it. `root` is the transform's first block,
+// above the bits of a place in the vector. A pass's first round loads from the vector, and its last stores there.
+template <bool FORWARD, int LEVELS>
+INLINE void transform_round(u32 thread, const Tile& tile, u32 low, u32 root, const Twiddles& twiddles) {
+    bool top = low + LEVELS == tile.bits, bottom = low == tile.column_bits;
+    u32 stride_bits = low - tile.column_bits + tile.stride_bits;
+    in_step(thread, [&](u32 first) {
+        NO_UNROLL
+        for (u32 nth = first; nth < 1u << (tile.bits - LEVELS); nth += BLOCK_THREADS) {
+            u32 at = nth >> low << (low + LEVELS) | low_part(nth, low), place = tile.place(at);
+            Group<LEVELS> group;
+            group.block = (root | place) >> (stride_bits + LEVELS);
+            if (FORWARD ? top : bottom) {
+                UNROLL
+                for (u32 i = 0; i < group.SIZE; i++) group.values[i] = tile.vector[place + (i << stride_bits)];
+            } else {
+                UNROLL
+                for (u32 i = 0; i < group.SIZE; i++) group.values[i] = tile.load(at + (i << low));
+            }
+            FORWARD ? group.split(twiddles) : group.join(twiddles);
+            if (FORWARD ? bottom : top) {
+                UNROLL
+                for (u32 i = 0; i < group.SIZE; i++) tile.vector[place + (i << stride_bits)] = group.values[i];
+            } else {
+                UNROLL
+                for (u32 i = 0; i < group.SIZE; i++) tile.store(at + (i << low), group.values[i]);
+            }
+        }
+    });
 }
 
-template <int LEVELS>
-INLINE void inverse_pass(u32 thread, Fr* vector, u32 stride_bits, u32 first_block, const Fr* low, const Fr* high,
-                         u32 low_bits) {
-    Group<LEVELS> group(thread, vector, stride_bits, first_block);
-    group.template join<0>({low, high, low_bits});
-    group.store();
+// A block of threads for each tile of 2^tile_bits values. The lowest of the `levels` pairs values 2^stride_bits apart.
+template <bool FORWARD>
+INLINE void transform_pass(u32 thread, Fr* vector, u32 tile_bits, u32 levels, u32 stride_bits, u32 root, const Fr* low,
+                           const Fr* high, u32 low_bits) {
+    SHARED Quad shared[2][1 << TILE_BITS];
+    u32 nth = thread / BLOCK_THREADS, column_bits = tile_bits - levels, beside_bits = stride_bits - column_bits;
+    u32 origin = nth >> beside_bits << (stride_bits + levels) | low_part(nth, beside_bits) << column_bits;
+    Tile tile = {vector, origin, tile_bits, column_bits, stride_bits, shared};
+    // Levels that do not fill a round go singly, at the top.
+    u32 full = levels / ROUND_LEVELS, rounds = full + levels % ROUND_LEVELS;
+    NO_UNROLL
+    for (u32 done = 0; done < rounds; done++) {
+        u32 round = FORWARD ? rounds - 1 - done : done;
+        u32 below = column_bits + round + smaller(round, full) * (ROUND_LEVELS - 1);
+        if (round < full) {
+            transform_round<FORWARD, ROUND_LEVELS>(thread, tile, below, root, {low, high, low_bits});
+        } else {
+            transform_round<FORWARD, 1>(thread, tile, below, root, {low, high, low_bits});
+        }
+    }
 }
 
 INLINE void multiply_vectors(u32 thread, Fr* product, const Fr* factor) {

@@ -6,18 +6,16 @@
 INLINE Fp reverse_limbs(const Fp& value) {
     Fp reversed;
     UNROLL
-    for (int i = 0; i < FP_LIMBS; i++) reversed[i] = reverse_bytes(value[FP_LIMBS - 1 - i]);
+    for (int i = 0; i < Fp::LIMBS; i++) reversed[i] = reverse_bytes(value[Fp::LIMBS - 1 - i]);
     return reversed;
 }
 
 // False unless it is below the modulus, which also rules out the flags for compression and the identity.
 INLINE bool decode(Fp& value) {
     value = reverse_limbs(value);
-    Fp largest = largest_element();
-    bool in_range = true;
-    UNROLL
-    for (int i = 0; i < FP_LIMBS; i++) in_range = value[i] == largest[i] ? in_range : value[i] < largest[i];
-    value.to();
+    Fp excess = value;
+    bool in_range = subtract_limbs<Fp::LIMBS>(excess.limbs, Fp::modulus().limbs).subtract(0, 0) != 0;
+    value = value.montgomery();
     return in_range;
 }
 
@@ -26,10 +24,7 @@ INLINE bool decode(Fp2& value) {
     return decode(value.real) && decode(value.imaginary);
 }
 
-INLINE Fp encode(Fp value) {
-    value.from();
-    return reverse_limbs(value);
-}
+INLINE Fp encode(const Fp& value) { return reverse_limbs(value.canonical()); }
 
 INLINE Fp2 encode(const Fp2& value) { return {encode(value.imaginary), encode(value.real)}; }
 
@@ -41,7 +36,8 @@ INLINE Fp2 quarter_b(const Fp2&) { return {Fp::one(), Fp::one()}; }
 template <class F> INLINE void decode_points(u32 thread, Affine<F>* points, u32* first_bad) {
     Affine<F> point = points[thread];
     F quarter = quarter_b(point.x), half = quarter + quarter;
-    bool valid = decode(point.x) && decode(point.y) && (sqr(point.y) - sqr(point.x) * point.x - half - half).is_zero();
+    bool valid =
+        decode(point.x) && decode(point.y) && (squared(point.y) - squared(point.x) * point.x - half - half).is_zero();
     if (!valid) store_min(first_bad, thread);
     points[thread] = point;
 }
@@ -49,8 +45,7 @@ template <class F> INLINE void decode_points(u32 thread, Affine<F>* points, u32*
 // Encoded multiples of a generator. `table` holds its multiples by the digits from 1 on, for each 8-bit position,
 // so a multiple takes 32 additions and no doubling.
 template <class F> INLINE void make_points(u32 thread, const Fr* scalars, const Affine<F>* table, Affine<F>* out) {
-    Fr scalar = scalars[thread];
-    scalar.from();
+    Fr scalar = scalars[thread].canonical();
     Point<F> sum = Point<F>::identity();
     NO_UNROLL
     for (u32 position = 0; position < 32; position++) {
@@ -59,6 +54,6 @@ template <class F> INLINE void make_points(u32 thread, const Fr* scalars, const 
     }
     // 1/zz = (zz/zzz)², so one inversion serves both coordinates.
     F over_zzz = reciprocal(sum.zzz);
-    out[thread] = {encode(sum.x * sqr(sum.zz * over_zzz)), encode(sum.y * over_zzz)};
+    out[thread] = {encode(sum.x * squared(sum.zz * over_zzz)), encode(sum.y * over_zzz)};
     if (sum.is_identity()) *(uint8_t*)&out[thread] = 0x40;
 }

@@ -1,6 +1,6 @@
 // What differs between the card and the host.
 //
-// No kernel uses shared memory, barriers or shuffles: each thread is a function of its index. So the same source also
+// Each thread is a function of its index, and threads cooperate only through `in_step`. So the same source also
 // compiles as plain C++, where a launch is a loop, and all arithmetic and indexing can be tested without a GPU.
 #pragma once
 
@@ -13,11 +13,19 @@ using u64 = uint64_t;
 
 // A digit, point or position that is absent.
 constexpr u32 NONE = ~0u;
+constexpr u32 BLOCK_THREADS = 128, WARP = 32;
+
+// The widest load or store.
+struct alignas(16) Quad {
+    u32 words[4];
+};
 
 #ifdef __CUDACC__
 #define INLINE __device__ __forceinline__
 #define OUTLINE __device__ __noinline__
+#define SHARED __shared__
 #define UNROLL _Pragma("unroll")
+#define UNROLL_BY_8 _Pragma("unroll 8")
 #define NO_UNROLL _Pragma("unroll 1")
 
 INLINE u32 count_ones(u32 word) { return __popc(word); }
@@ -31,10 +39,19 @@ INLINE void store_min(u32* cell, u32 value) { atomicMin(cell, value); }
 INLINE u32 load_once(const u32* cell) { return __ldcs(cell); }
 INLINE void store_once(u32* cell, u32 value) { __stcs(cell, value); }
 INLINE void assume_global(const void* pointer) { __builtin_assume(__isGlobal(pointer)); }
+
+// Every thread of the block does `step`, given its place in the block, before any goes on. Steps hand their results
+// on in SHARED memory.
+template <class Step> INLINE void in_step(u32 thread, Step step) {
+    step(thread % BLOCK_THREADS);
+    __syncthreads();
+}
 #else
 #define INLINE inline
 #define OUTLINE inline
-#define UNROLL
+#define SHARED
+#define UNROLL _Pragma("GCC unroll 24")
+#define UNROLL_BY_8
 #define NO_UNROLL
 
 INLINE u32 count_ones(u32 word) { return __builtin_popcount(word); }
@@ -51,10 +68,20 @@ INLINE void store_min(u32* cell, u32 value) { *cell = value < *cell ? value : *c
 INLINE u32 load_once(const u32* cell) { return *cell; }
 INLINE void store_once(u32* cell, u32 value) { *cell = value; }
 INLINE void assume_global(const void*) {}
+
+// A block's first thread acts for all of them.
+template <class Step> INLINE void in_step(u32 thread, Step step) {
+    if (thread % BLOCK_THREADS != 0) return;
+    for (u32 place = BLOCK_THREADS; place-- > 0;) step(place);
+}
 #endif
 
 INLINE u32 smaller(u32 a, u32 b) { return a < b ? a : b; }
-INLINE u32 bits_below(u32 word, u32 bit) { return count_ones(word & ((1u << bit) - 1)); }
+INLINE u32 divided_up(u32 a, u32 b) { return (a + b - 1) / b; }
+INLINE u32 rounded_up(u32 a, u32 bits) { return (a + (1u << bits) - 1) >> bits << bits; }
+INLINE u32 low_part(u32 word, u32 bits) { return word & ((1u << bits) - 1); }
+INLINE u32 bits_below(u32 word, u32 bit) { return count_ones(low_part(word, bit)); }
+INLINE u32 start_of(const u32* ends, u32 nth) { return nth == 0 ? 0 : ends[nth - 1]; }
 
 // Every kernel takes this one argument. `values` are its function's parameters after the thread index.
 struct Launch {

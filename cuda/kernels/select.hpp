@@ -12,13 +12,15 @@ struct alignas(8) DensityWord {
     u32 present, rank;
 };
 
-// Lists the points whose variable is one, in no fixed order, in the form that `accumulate` reads.
+// Lists the points whose variable is one, in no fixed order, in the form that `accumulate` reads. Each thread pads
+// its own to a multiple of 2^pad_bits.
 INLINE void list_ones(u32 thread, const IndexWord* index, const DensityWord* density, u32 words, u32 words_per_thread,
-                      u32* count, u32* entries) {
+                      u32 pad_bits, u32* count, u32* entries) {
     u32 first = thread * words_per_thread, end = smaller(words, first + words_per_thread), found = 0;
     for (u32 word = first; word < end; word++) found += count_ones(index[word].ones & density[word].present);
     if (found == 0) return;
-    u32 at = fetch_add(count, found), first_point = density[0].rank;
+    u32 at = fetch_add(count, rounded_up(found, pad_bits)), first_point = density[0].rank;
+    for (u32 padded = found; padded < rounded_up(found, pad_bits); padded++) entries[at++] = NONE;
     for (u32 word = first; word < end; word++) {
         DensityWord points = density[word];
         for (u32 rest = index[word].ones & points.present; rest; rest &= rest - 1) {

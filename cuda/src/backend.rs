@@ -30,7 +30,7 @@ impl CudaBackend {
     }
 
     pub(crate) fn gpu(&self, ordinal: u32) -> Result<Arc<Gpu>> {
-        Ok(Gpu::new(self.platform.open(ordinal)?, self.tuning))
+        Gpu::new(self.platform.open(ordinal)?, self.tuning)
     }
 }
 

@@ -17,9 +17,12 @@ mod msm;
 mod msm_plan;
 mod ntt;
 mod point_maker;
+pub mod primitives;
 mod prover;
 mod queries;
 mod slot;
+mod sort;
+mod spans;
 mod timeline;
 mod tuning;
 

@@ -3,12 +3,13 @@
 use proofyard_groth16::Result;
 
 use crate::Tuning;
-use crate::gpu::{Span, Stream, aligned};
+use crate::gpu::{Argument, Span, Stream};
 use crate::group::{Group, HostPoint};
-use crate::msm_plan::{MsmPlan, NODE_FAN, OnesPlan, POINT_FAN, SCAN_TILE, window_start};
+use crate::msm_plan::{MsmPlan, NODE_FAN, OnesPlan, POINT_FAN, WORDS_PER_THREAD, window_start};
+use crate::sort::Sort;
+use crate::spans::Spans;
 use crate::timeline::Timeline;
 
-const WORDS_PER_THREAD: usize = 8;
 pub const DENSITY_WORD_BYTES: usize = 8;
 
 /// Points on the card, and where to work and leave the result.
@@ -18,6 +19,16 @@ pub struct Operation<'a> {
     pub scratch: Span,
     pub out: Span,
     pub tuning: &'a Tuning,
+}
+
+/// The arrays that `buckets.hpp` describes.
+struct Buckets {
+    entries: Span,
+    ends: Span,
+    keys: usize,
+    sums: Span,
+    heads: Span,
+    head_keys: Span,
 }
 
 impl Operation<'_> {
@@ -31,54 +42,25 @@ impl Operation<'_> {
         phases: [&'static str; 3],
     ) -> Result<usize> {
         let (group, count) = (self.group, scalars.bytes / 32);
-        let plan = MsmPlan::new(count, self.tuning);
-        let MsmPlan { windows, bucket_bits, span, fan, .. } = plan;
-        let [digits, entries, cursors, scan_levels, buckets, heads, nodes, spare_nodes] =
+        let plan = MsmPlan::new(count, group, self.scratch.bytes, self.tuning);
+        let MsmPlan { windows, bucket_bits, spans, fan, .. } = plan;
+        let [entries, ends, scan_levels, sums, heads, head_keys, nodes, in_turn] =
             self.scratch.split(plan.regions(group));
-        let (has_point_of, point_of) = (point_of.is_some(), point_of.unwrap_or(scalars));
+        let (sheets, columns, spare_nodes) = (in_turn, in_turn, in_turn);
+        let sort = Sort { plan, scalars, point_of, sheets, cursors: ends, scan_levels, entries };
 
         for first in (0..windows).step_by(plan.batch) {
-            let batch = plan.batch.min(windows - first);
-            let (keys, threads, stream) = (batch << bucket_bits, (count * batch).div_ceil(span), &timeline.stream);
-            stream.clear(cursors)?;
-            stream.launch(
-                "count_digits",
-                count,
-                &[
-                    &scalars,
-                    &count,
-                    &has_point_of,
-                    &point_of,
-                    &first,
-                    &batch,
-                    &windows,
-                    &bucket_bits,
-                    &digits,
-                    &cursors,
-                ],
-            )?;
-            exclusive_scan(stream, cursors, keys, scan_levels)?;
-            let range = self.tuning.scatter_keys;
-            for first_key in (0..keys).step_by(range) {
-                stream.launch(
-                    "scatter",
-                    count * batch,
-                    &[&digits, &count, &has_point_of, &point_of, &first_key, &range, &cursors, &entries],
-                )?;
-            }
+            let batch = first..windows.min(first + plan.batch);
+            let keys = batch.len() << bucket_bits;
+            sort.run(&timeline.stream, batch)?;
             timeline.end(phases[0])?;
 
-            let (stream, ends) = (&timeline.stream, cursors);
-            stream.launch(
-                &group.kernel("accumulate"),
-                threads,
-                &[&self.points, &entries, &ends, &keys, &span, &buckets, &heads],
-            )?;
+            self.accumulate(&timeline.stream, spans, Buckets { entries, ends, keys, sums, heads, head_keys }, columns)?;
             timeline.end(phases[1])?;
 
             let (stream, out) = (&timeline.stream, nodes.from(first * plan.nodes_per_window() * 2 * group.sum_bytes()));
-            stream.launch(&group.kernel("merge_heads"), threads, &[&ends, &keys, &span, &buckets, &heads])?;
-            stream.launch(&group.kernel("reduce_buckets"), keys / fan, &[&buckets, &ends, &fan, &out])?;
+            stream.launch(&group.kernel("merge_heads"), spans.count, &[&sums, &heads, &head_keys])?;
+            stream.launch(&group.kernel("reduce_buckets"), keys / fan, &[&sums, &ends, &fan, &out])?;
             timeline.end(phases[2])?;
         }
 
@@ -99,19 +81,20 @@ impl Operation<'_> {
     /// cover them. Leaves one point.
     pub fn add_ones(&self, stream: &Stream, index: Span, density: Span) -> Result<()> {
         let (group, words) = (self.group, density.bytes / DENSITY_WORD_BYTES);
-        let plan = OnesPlan::new(self.points.bytes / group.affine_bytes(), self.tuning);
-        let [count, entries, mut level, mut next] = self.scratch.split(plan.regions(group));
+        let plan =
+            OnesPlan::new(self.points.bytes / group.affine_bytes(), words, group, self.scratch.bytes, self.tuning);
+        let [count, entries, head_keys, mut level, mut next, columns] = self.scratch.split(plan.regions(group));
         stream.clear(count)?;
         stream.clear(level)?;
-        let threads = words.div_ceil(WORDS_PER_THREAD);
-        stream.launch("select_ones", threads, &[&index, &density, &words, &WORDS_PER_THREAD, &count, &entries])?;
-        // With a single bucket, the first thread writes to it and the others to the heads behind it.
         stream.launch(
-            &group.kernel("accumulate"),
-            plan.threads,
-            &[&self.points, &entries, &count, &1u32, &plan.span, &level, &level],
+            "select_ones",
+            words.div_ceil(WORDS_PER_THREAD),
+            &[&index, &density, &words, &WORDS_PER_THREAD, &plan.spans.levels, &count, &entries],
         )?;
-        let mut width = plan.threads;
+        // With a single bucket, the first span goes to it and the others to the heads behind it.
+        let bucket = Buckets { entries, ends: count, keys: 1, sums: level, heads: level, head_keys };
+        self.accumulate(stream, plan.spans, bucket, columns)?;
+        let mut width = plan.spans.count;
         while width > 1 {
             stream.launch(
                 &group.kernel("fold_points"),
@@ -123,20 +106,22 @@ impl Operation<'_> {
         self.export(stream, level, 1, 1)
     }
 
+    fn accumulate(&self, stream: &Stream, spans: Spans, buckets: Buckets, columns: Span) -> Result<()> {
+        let Buckets { entries, ends, keys, sums, heads, head_keys } = buckets;
+        stream.clear(head_keys)?;
+        let plain: [&dyn Argument; 8] =
+            [&self.points, &entries, &ends, &keys, &spans.length, &sums, &heads, &head_keys];
+        if spans.levels == 0 {
+            return stream.launch(&self.group.kernel("accumulate"), spans.threads, &plain);
+        }
+        let paired = [&plain[..], &[&spans.threads, &spans.levels, &columns]].concat();
+        stream.launch(&self.group.kernel("accumulate_pairs"), spans.threads, &paired)
+    }
+
     fn export(&self, stream: &Stream, sums: Span, count: usize, stride: usize) -> Result<()> {
         let out = self.out.part(0, count * self.group.jacobian_bytes());
         stream.launch(&self.group.kernel("export_points"), count, &[&sums, &stride, &out])
     }
-}
-
-fn exclusive_scan(stream: &Stream, values: Span, count: usize, upper_levels: Span) -> Result<()> {
-    let tiles = count.div_ceil(SCAN_TILE);
-    let sums = upper_levels.part(0, 4 * tiles);
-    if tiles > 1 {
-        stream.launch("scan_up", tiles, &[&values, &count, &SCAN_TILE, &sums])?;
-        exclusive_scan(stream, sums, tiles, upper_levels.from(aligned(sums.bytes)))?;
-    }
-    stream.launch("scan_down", tiles, &[&values, &count, &SCAN_TILE, &sums])
 }
 
 /// Adds up the points that an operation left, each shifted to its window.

@@ -1,10 +1,17 @@
 //! Launches the transforms of [`proofyard_groth16::domain`].
 
+use std::iter::once;
+use std::ops::Range;
+
 use proofyard_groth16::domain::{quotient_factors, twiddles};
 use proofyard_groth16::{Fr, Result};
 
 use crate::Tuning;
+use crate::driver::BLOCK_THREADS;
 use crate::gpu::{Buffer, Courier, Span, Stream, scalar_bytes};
+
+/// As in the kernels.
+const TILE_BITS: u32 = 10;
 
 /// The block that a transform starts from.
 #[derive(Clone, Copy, Debug)]
@@ -38,35 +45,34 @@ impl Ntt {
         })
     }
 
-    /// Each pass's first level and number of levels, from the top of the block tree.
-    fn passes(&self) -> impl DoubleEndedIterator<Item = (u32, u32)> {
-        let singles = self.bits % 3;
-        (0..singles).map(|level| (level, 1)).chain((0..self.bits / 3).map(move |nth| (singles + 3 * nth, 3)))
+    /// Each pass's levels, counted from the bottom of the block tree. The lowest has tiles of neighbours; the tiles of
+    /// the others keep a bit for neighbouring columns.
+    fn passes(&self) -> impl DoubleEndedIterator<Item = Range<u32>> {
+        let lowest = self.bits.min(TILE_BITS);
+        let rest = self.bits - lowest;
+        let upper = rest.div_ceil(TILE_BITS - 1);
+        // Cuts at even levels fill the kernel's rounds.
+        let cut = move |nth| if nth == upper { rest } else { rest * nth / upper / 2 * 2 };
+        once(0..lowest).chain((0..upper).map(move |nth| lowest + cut(nth)..lowest + cut(nth + 1)))
     }
 
-    fn pass(
-        &self,
-        stream: &Stream,
-        family: &str,
-        vector: Span,
-        points: Points,
-        (level, levels): (u32, u32),
-    ) -> Result<()> {
+    fn pass(&self, stream: &Stream, kernel: &str, vector: Span, points: Points, levels: Range<u32>) -> Result<()> {
         let vector = vector.part(0, size_of::<Fr>() << self.bits);
-        let (stride_bits, first_block) = (self.bits - level - levels, (points as u32) << level);
+        let (tile_bits, root) = (self.bits.min(TILE_BITS), (points as u32) << self.bits);
+        let (low, high) = (self.low.span(), self.high.span());
         stream.launch(
-            &format!("{family}_{}", 1 << levels),
-            1 << (self.bits - levels),
-            &[&vector, &stride_bits, &first_block, &self.low.span(), &self.high.span(), &self.low_bits],
+            kernel,
+            BLOCK_THREADS << (self.bits - tile_bits),
+            &[&vector, &tile_bits, &levels.len(), &levels.start, &root, &low, &high, &self.low_bits],
         )
     }
 
     pub fn forward(&self, stream: &Stream, vector: Span, points: Points) -> Result<()> {
-        self.passes().try_for_each(|pass| self.pass(stream, "forward", vector, points, pass))
+        self.passes().rev().try_for_each(|pass| self.pass(stream, "forward", vector, points, pass))
     }
 
     pub fn inverse(&self, stream: &Stream, vector: Span, points: Points) -> Result<()> {
-        self.passes().rev().try_for_each(|pass| self.pass(stream, "inverse", vector, points, pass))
+        self.passes().try_for_each(|pass| self.pass(stream, "inverse", vector, points, pass))
     }
 
     /// From the values of two polynomials to their product's remainder on the coset, in `a`.

@@ -15,7 +15,7 @@ use crate::slot::Pool;
 const LANES: usize = 4;
 const MAX_BATCH: usize = 1 << 20;
 /// As the kernel expects. The table then stays in the card's cache.
-const DIGIT_BITS: usize = 8;
+pub const DIGIT_BITS: usize = 8;
 
 struct Lane {
     courier: Courier,

@@ -11,10 +11,17 @@ pub struct Tuning {
     pub bucket_cost: usize,
     /// The most entries that one thread adds up.
     pub span: usize,
+    /// How many threads add pairs first, in G1 and in G2. Left out, it is all that a card with HBM runs at once, and
+    /// none on any other, where the memory traffic would cost more than the multiplications that it saves.
+    pub pair_threads: Option<[usize; 2]>,
+    /// How often those threads halve a span.
+    pub pair_levels: u32,
+    /// The least and the most entries in such a span. Shorter ones would spend too much on their inversions.
+    pub pair_span: [usize; 2],
+    /// As `bucket_cost`, with pairs: points are cheaper, and each bucket brings padding.
+    pub pair_bucket_cost: usize,
     /// Windows are sorted together up to this many digits.
     pub batch_digits: usize,
-    /// Buckets filled by one scatter launch.
-    pub scatter_keys: usize,
     /// The least and the most bytes in one streamed piece of a query.
     pub segment_bytes: [usize; 2],
     /// The pinned buffer that uploads pass through.
@@ -29,8 +36,11 @@ impl Default for Tuning {
             tile_bits: 2,
             bucket_cost: 40,
             span: 128,
+            pair_threads: None,
+            pair_levels: 3,
+            pair_span: [128, 1024],
+            pair_bucket_cost: 80,
             batch_digits: 1 << 26,
-            scatter_keys: 1 << 18,
             segment_bytes: [192 << 20, 1536 << 20],
             bounce_bytes: 128 << 20,
         }

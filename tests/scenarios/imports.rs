@@ -23,7 +23,7 @@ const OURS: [(&str, &[&str]); 10] = [
 
 /// Libraries, by the start of their names, and the only crates that may import them.
 const CONFINED: [(&[&str], &[&str]); 6] = [
-    (&["cust", "sppark"], &["cuda"]),
+    (&["cust"], &["cuda"]),
     (&["filecoin-", "storage-proofs-", "neptune"], &["filecoin"]),
     (&["redis", "redb"], &["queue"]),
     (&["actix-web", "tonic"], &["coordinator"]),

@@ -9,7 +9,7 @@ use proofyard_groth16::{Backend, Circuit, Fr, IndexWord};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::backends;
+use super::{TINY, backends};
 use crate::gpu::{Courier, Gpu, Span, scalar_bytes};
 use crate::group::HostPoint;
 use crate::layout::RESULT_BYTES;
@@ -19,6 +19,8 @@ use crate::msm_plan::{MsmPlan, OnesPlan};
 use crate::ntt::{Ntt, Points};
 use crate::slot::Slot;
 use crate::timeline::Timeline;
+
+const ROOM_FOR_PAIRS: usize = 256 << 10;
 
 fn on_each_tuning(check: impl Fn(&Arc<Gpu>, &mut Courier, &mut ChaCha8Rng)) {
     for backend in backends() {
@@ -45,7 +47,9 @@ fn awkward_scalar(rng: &mut ChaCha8Rng) -> Fr {
 #[test]
 fn transforms_match_the_cpu() {
     on_each_tuning(|gpu, courier, rng| {
-        for (bits, points) in (0..=8).chain([13]).flat_map(|bits| [(bits, Points::Domain), (bits, Points::Coset)]) {
+        // 2^20 is the least that takes three passes, and is slow on the emulator.
+        let sizes = (0..=11).chain([13]).chain(cfg!(feature = "cuda").then_some(20));
+        for (bits, points) in sizes.flat_map(|bits| [(bits, Points::Domain), (bits, Points::Coset)]) {
             let (ntt, table) = (Ntt::new(courier, bits, &gpu.tuning).unwrap(), twiddles(bits, 0));
             let mut values: Vec<Fr> = (0..1 << bits).map(|_| awkward_scalar(rng)).collect();
             let vector = courier.upload_new(scalar_bytes(&values)).unwrap();
@@ -100,8 +104,10 @@ fn check_msm<G: HostPoint>(sizes: &[usize]) {
     on_each_tuning(|gpu, courier, rng| {
         let (tuning, mut timeline) = (&gpu.tuning, Timeline::new(gpu).unwrap());
         let most = *sizes.iter().max().unwrap();
-        let scratch = gpu.buffer(MsmPlan::scratch_bytes(most, G::GROUP, tuning)).unwrap();
+        let scratch = gpu.buffer(MsmPlan::scratch_bytes(most, G::GROUP, tuning) + ROOM_FOR_PAIRS).unwrap();
         let out = gpu.buffer(RESULT_BYTES).unwrap();
+        let adds_pairs = MsmPlan::new(most, G::GROUP, scratch.span().bytes, tuning).spans.levels > 0;
+        assert_eq!(adds_pairs, tuning.pair_span == TINY.pair_span, "the two tunings must cover both ways of adding");
         for (&count, few, equal) in
             sizes.iter().flat_map(|count| [(count, false, false), (count, true, false), (count, true, true)])
         {
@@ -146,7 +152,8 @@ fn check_ones<G: HostPoint>() {
             let known = KnownPoints::new::<G>(chosen.len(), few, rng);
             let [points, index, density] = [&known.encoded, cast_slice(&index), cast_slice(&density)]
                 .map(|bytes| courier.upload_new(bytes).unwrap());
-            let scratch = gpu.buffer(OnesPlan::scratch_bytes(chosen.len(), G::GROUP, &gpu.tuning)).unwrap();
+            let scratch =
+                gpu.buffer(OnesPlan::scratch_bytes(chosen.len(), G::GROUP, &gpu.tuning) + ROOM_FOR_PAIRS).unwrap();
             let out = gpu.buffer(G::GROUP.jacobian_bytes()).unwrap();
 
             let on = Operation {

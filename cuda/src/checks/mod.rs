@@ -12,8 +12,11 @@ const TINY: Tuning = Tuning {
     tile_bits: 1,
     bucket_cost: 10,
     span: 5,
+    pair_threads: Some([35, 3]),
+    pair_levels: 3,
+    pair_span: [8, 24],
+    pair_bucket_cost: 20,
     batch_digits: 3000,
-    scatter_keys: 100,
     segment_bytes: [8 << 10, 16 << 10],
     bounce_bytes: 4096,
 };

@@ -9,15 +9,16 @@ use std::time::Duration;
 use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
 use cust::error::CudaError;
+use cust::function::Function;
 use cust::module::Module;
 use cust::{CudaApiVersion, CudaFlags, sys};
 use proofyard_groth16::{Error, Result};
 
-use super::{Command, Driver, Handle, Launch, Memory, Platform, Resource};
+use super::{BLOCK_THREADS, Command, Driver, Handle, Launch, Memory, Platform, Resource};
 
 static KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));
-/// As `BLOCK_THREADS` in the kernels.
-const BLOCK_THREADS: u64 = 128;
+/// GDDR buses have at most 512 bits, and each stack of HBM has 1024.
+const NARROWEST_HBM_BUS: usize = 1024;
 
 /// Calls the driver, and names the call if it fails.
 macro_rules! call {
@@ -76,12 +77,13 @@ impl Platform for Cuda {
                 env!("PROOFYARD_CUDA_ARCHS")
             ))
         })?;
-        Ok(Arc::new(Card { name, module, context }))
+        Ok(Arc::new(Card { name, device, module, context }))
     }
 }
 
 struct Card {
     name: String,
+    device: Device,
     // Unloaded before the context is released.
     module: Module,
     context: Context,
@@ -97,9 +99,17 @@ impl Card {
         CurrentContext::set_current(&self.context).map_err(failed("enter the CUDA context"))
     }
 
+    fn attribute(&self, attribute: DeviceAttribute) -> Result<usize> {
+        Ok(self.device.get_attribute(attribute).map_err(failed(&format!("read the card's {attribute:?}")))? as usize)
+    }
+
+    fn function(&self, kernel: &str) -> Result<Function<'_>> {
+        self.module.get_function(kernel).map_err(failed(&format!("find kernel {kernel}")))
+    }
+
     unsafe fn launch(&self, stream: sys::CUstream, kernel: &str, mut launch: Launch) -> Result<()> {
-        let function = self.module.get_function(kernel).map_err(failed(&format!("find kernel {kernel}")))?;
-        let (blocks, threads) = (launch.threads.div_ceil(BLOCK_THREADS) as u32, BLOCK_THREADS as u32);
+        let function = self.function(kernel)?;
+        let (blocks, threads) = (launch.threads.div_ceil(BLOCK_THREADS as u64) as u32, BLOCK_THREADS as u32);
         let mut arguments = [(&raw mut launch).cast::<c_void>()];
         // SAFETY: every kernel takes one `Launch`, and the caller vouches for the addresses in it.
         let code = unsafe {
@@ -140,6 +150,17 @@ impl Driver for Card {
 
     fn overhead(&self) -> u64 {
         1 << 30
+    }
+
+    fn has_hbm(&self) -> Result<bool> {
+        Ok(self.attribute(DeviceAttribute::GlobalMemoryBusWidth)? >= NARROWEST_HBM_BUS)
+    }
+
+    fn resident_threads(&self, kernel: &str) -> Result<usize> {
+        self.enter()?;
+        let blocks = self.function(kernel)?.max_active_blocks_per_multiprocessor((BLOCK_THREADS as u32).into(), 0);
+        let blocks = blocks.map_err(failed(&format!("size a launch of {kernel}")))? as usize;
+        Ok(self.attribute(DeviceAttribute::MultiprocessorCount)? * blocks * BLOCK_THREADS)
     }
 
     fn create(&self, resource: Resource) -> Result<Handle> {

@@ -57,6 +57,14 @@ impl Driver for Host {
         0
     }
 
+    fn has_hbm(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn resident_threads(&self, _: &str) -> Result<usize> {
+        Ok(1)
+    }
+
     fn create(&self, resource: Resource) -> Result<Handle> {
         if let Resource::DeviceMemory { bytes } = resource {
             self.used.fetch_add(bytes as u64, Relaxed);

@@ -14,6 +14,10 @@ pub use cuda::Cuda;
 pub use emulator::Emulator;
 use proofyard_groth16::Result;
 
+/// As in the kernels.
+pub const BLOCK_THREADS: usize = 128;
+pub const WARP: usize = 32;
+
 /// An address, stream or event.
 pub type Handle = u64;
 
@@ -58,6 +62,10 @@ pub trait Driver: Send + Sync {
     fn memory(&self) -> Result<Memory>;
     /// Device memory that the driver takes for itself: the context, code and stacks.
     fn overhead(&self) -> u64;
+    /// Whether the memory is stacked beside the chip, with several times the bandwidth of GDDR for each multiplier.
+    fn has_hbm(&self) -> Result<bool>;
+    /// How many threads of a kernel the card runs at once.
+    fn resident_threads(&self, kernel: &str) -> Result<usize>;
     fn create(&self, resource: Resource) -> Result<Handle>;
 
     /// # Safety

@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub use courier::Courier;
 pub use memory::{Buffer, Pinned, Span, aligned, scalar_bytes};
 use proofyard_groth16::Result;
-pub use stream::{Event, Stream};
+pub use stream::{Argument, Event, Stream};
 
 use crate::Tuning;
 use crate::driver::{Driver, Handle, Resource};
+use crate::group::Group;
 
 pub struct Gpu {
     pub driver: Arc<dyn Driver>,
@@ -23,8 +24,12 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn new(driver: Arc<dyn Driver>, tuning: Tuning) -> Arc<Self> {
-        Arc::new(Self { driver, tuning, allocated: AtomicU64::new(0), pinned: AtomicU64::new(0) })
+    pub fn new(driver: Arc<dyn Driver>, mut tuning: Tuning) -> Result<Arc<Self>> {
+        if tuning.pair_threads.is_none() && driver.has_hbm()? {
+            let threads = |group: Group| driver.resident_threads(&group.kernel("accumulate_pairs"));
+            tuning.pair_threads = Some([threads(Group::G1)?, threads(Group::G2)?]);
+        }
+        Ok(Arc::new(Self { driver, tuning, allocated: AtomicU64::new(0), pinned: AtomicU64::new(0) }))
     }
 
     pub fn allocated(&self) -> u64 {
