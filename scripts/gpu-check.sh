@@ -31,6 +31,8 @@ serve() {
     export PROOFYARD_PARAMS PROOFYARD_URL PROOFYARD_INSECURE_PARAMS=true
     PROOFYARD_PARAMS=$(mktemp -d -p "$work")
     xargs proofyard params generate --params "$PROOFYARD_PARAMS" <<<"$1" >/dev/null
+    # Emptied here, or the loop below could still find the last server's address.
+    : >"$work/log"
     proofyard up --listen 127.0.0.1:0 --grpc off --data "$(mktemp -d -p "$work")" "${@:2}" 2>"$work/log" &
     server=$!
     until PROOFYARD_URL=$(grep -so 'http://.*' "$work/log"); do
@@ -63,8 +65,8 @@ prove_sample() {
 
 check_kernels() { kernel-checks; }
 
-# sanitize TOOL TESTS
-sanitize() { compute-sanitizer --tool "$1" --error-exitcode 1 "$(command -v kernel-checks)" --quiet "$2"; }
+# sanitize TOOL TESTS. One test at a time, since the sanitizer can lose track of launches from several threads.
+sanitize() { compute-sanitizer --tool "$1" --error-exitcode 1 "$(command -v kernel-checks)" --test-threads 1 "$2"; }
 check_memcheck() { sanitize memcheck checks::; }
 check_initcheck() { sanitize initcheck checks::; }
 check_racecheck() { sanitize racecheck checks::kernels::; }

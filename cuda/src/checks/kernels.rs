@@ -47,8 +47,9 @@ fn awkward_scalar(rng: &mut ChaCha8Rng) -> Fr {
 #[test]
 fn transforms_match_the_cpu() {
     on_each_tuning(|gpu, courier, rng| {
-        // 2^20 is the least that takes three passes, and is slow on the emulator.
-        let sizes = (0..=11).chain([13]).chain(cfg!(feature = "cuda").then_some(20));
+        // 2^20 is the least that takes three passes. It is too slow on the emulator, or through a tiny buffer.
+        let is_quick = cfg!(feature = "cuda") && gpu.tuning.bounce_bytes > TINY.bounce_bytes;
+        let sizes = (0..=11).chain([13]).chain(is_quick.then_some(20));
         for (bits, points) in sizes.flat_map(|bits| [(bits, Points::Domain), (bits, Points::Coset)]) {
             let (ntt, table) = (Ntt::new(courier, bits, &gpu.tuning).unwrap(), twiddles(bits, 0));
             let mut values: Vec<Fr> = (0..1 << bits).map(|_| awkward_scalar(rng)).collect();

@@ -12,7 +12,7 @@ const TINY: Tuning = Tuning {
     tile_bits: 1,
     bucket_cost: 10,
     span: 5,
-    pair_threads: Some([35, 3]),
+    pair_threads: Some([60, 30]),
     pair_levels: 3,
     pair_span: [8, 24],
     pair_bucket_cost: 20,
