@@ -1,6 +1,6 @@
 //! Jobs go in while every process is killed, paused and cut off at random. For a long run:
 //!
-//!     FAULT_RUN_JOBS=200 FAULT_RUN_SEED=7 scripts/test.sh fault_run -- --nocapture
+//!     FAULT_RUN_JOBS=200 FAULT_RUN_SEED=7 scripts/test.sh rust fault_run -- --nocapture
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
