@@ -13,7 +13,7 @@ use ff::Field;
 use group::Group;
 use libloading::Library;
 use proofyard_cuda::primitives::Primitives;
-use proofyard_cuda::{CudaBackend, Tuning, driver::Cuda};
+use proofyard_cuda::{CudaBackend, driver::Cuda};
 use proofyard_groth16::Fr;
 use rayon::prelude::*;
 
@@ -69,7 +69,7 @@ fn compare_msm(ours: &mut Primitives, peer: &Peer, bits: u32) -> Result<()> {
         ensure!(code == 0, "sppark failed with CUDA error {}", -code);
         Ok(())
     })?;
-    ensure!(ours.msm()?.0 == sum, "the sums of 2^{bits} points differ");
+    ensure!(ours.msm()? == sum, "the sums of 2^{bits} points differ");
     report("G1 MSM", bits, milliseconds(|| Ok(ours.msm().map(drop)?))?, theirs);
     Ok(())
 }
@@ -98,7 +98,7 @@ fn compare_transforms(ours: &mut Primitives, peer: &Peer, values: &[Fr]) -> Resu
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let peer = Peer::load(&arguments.next().context("usage: beside_sppark LIBRARY BITS...")?)?;
-    let backend = CudaBackend::new(Cuda, Tuning::default());
+    let backend = CudaBackend::new(Cuda);
     for bits in arguments {
         let bits = bits.parse().ok().filter(|bits| (10..=28).contains(bits)).context("BITS must be from 10 to 28")?;
         let (mut ours, values) = (Primitives::new(&backend, &random_scalars(bits))?, random_scalars(bits));

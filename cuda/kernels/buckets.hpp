@@ -1,9 +1,10 @@
-// Adds sorted points into their buckets. Nearly all proving time is spent here.
+// Adds sorted points into their buckets. Over half of the kernels' time is spent here.
 //
-// The entries are cut into spans of one length, wherever buckets end, so that the load is even for any scalars. The
-// part of a bucket that an earlier span began is that span's head, and is added in afterwards.
+// The entries are cut into spans of one length, wherever buckets end, so that every thread has as much to add. The
+// part of a bucket that an earlier span began is that span's head, and is added in afterwards. One thread adds all of a
+// bucket's heads, which is slow only if a great many scalars share a digit.
 //
-//   entries    u32: a point's number above a sign bit, sorted by key
+//   entries    u32: a point's number above a sign bit, sorted by key. For pairs, NONE pads each bucket
 //   ends       u32 for each key: where its entries end, and the next key's begin
 //   buckets    a Point for each key. Empty ones are never written or read, so nothing needs clearing
 //   heads      a Point for each span

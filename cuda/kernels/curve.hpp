@@ -6,7 +6,7 @@
 
 #include "fp2.hpp"
 
-// Never the identity: the loader refuses it.
+// The loader refuses the identity. Only the sums in `pairs.hpp` can be it, by a mark of their own.
 template <class F> struct Affine { F x, y; };
 
 // The point (x/zz, y/zzz) with zz³ = zzz², or the identity when zz is zero, as in cleared memory.

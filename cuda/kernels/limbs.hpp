@@ -107,7 +107,8 @@ template <int N> struct RowTotal {
         top = chain.add(top, 0);
     }
 
-    // Leaves out the limbs of `a` below `first`. `carried` goes in with the lowest odd limb.
+    // Leaves out the limbs of `a` below `first`. `carried` goes in with the lowest odd limb. The odd limbs' chain
+    // carries nothing out: it ends at `place + N`, as does the whole sum, which no part exceeds.
     INLINE void add_row(int place, const u32* a, u32 factor, int first = 0, Chain carried = {}) {
         add_alternate(carried, place, a, first | 1, factor);
         if (first < N - 1) add_even({}, place, a, (first + 1) & ~1, factor);

@@ -30,7 +30,7 @@ struct Circuit {
     u32 domain_bits;
     // Rows with more terms than this are left to `evaluate_long_rows`.
     u32 short_terms;
-    u32 tile_bits;
+    u32 row_run_bits;
 };
 
 struct RowSum {
@@ -84,8 +84,8 @@ INLINE u32 position_of(const Circuit& circuit, u32 row) { return (u64)reverse_bi
 INLINE void evaluate_short_rows(u32 thread, const Circuit* circuit, const IndexWord* index, const Fr* scalars,
                                 u32 wanted, Fr* out) {
     // Neighbouring threads differ in the row's top bits, so that their reversed positions share a cache line.
-    u32 tile = circuit->tile_bits;
-    u32 row = thread >> tile | low_part(thread, tile) << (circuit->domain_bits - tile);
+    u32 run_bits = circuit->row_run_bits;
+    u32 row = thread >> run_bits | low_part(thread, run_bits) << (circuit->domain_bits - run_bits);
     Fr value = {};
     if (row < circuit->constraints) {
         u32 repeat = row < circuit->head_rows ? 0 : (row - circuit->head_rows) / circuit->block_rows;

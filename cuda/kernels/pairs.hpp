@@ -1,8 +1,11 @@
 // Adds affine points in pairs, for six multiplications each where a running sum takes ten.
 //
-// An affine sum needs the slope rise/run. One inversion serves all of a thread's pairs: on the way up it multiplies the
-// runs together and notes each partial product, and on the way down it peels their inverses off the total's.
-// Each point is thus read twice and each sum written, so this pays only on cards with memory bandwidth to spare.
+// The sum of (x1, y1) and (x2, y2) is x = slope² − x1 − x2, y = slope·(x1 − x) − y1. A chord's slope is rise/run =
+// (y2 − y1)/(x2 − x1), and a tangent's 3·x1²/(2·y1).
+//
+// One inversion serves all of a thread's pairs: on the way up it multiplies the runs together and notes each partial
+// product, and on the way down it peels their inverses off the total's. Each point is thus read twice and each sum
+// written, so this pays only on cards with memory bandwidth to spare.
 //
 // The identity has no affine form. It is marked by an x whose top limb is NONE, and pads buckets to whole pairs.
 #pragma once
@@ -128,7 +131,9 @@ template <class F, class Source> INLINE F multiply_runs(Source in, u32 pairs, Co
     return product;
 }
 
-// A warp's threads wait for each other anyway, so a pair with no slope goes through the motions too.
+// A warp's threads wait for each other anyway, so a pair with no slope goes through the motions too. Its sum is the one
+// point that it has, or the identity if it has none or two opposite ones. Each coordinate of that is stored as soon as
+// it is at hand, to free its registers.
 template <class F, class Source> INLINE void add_pairs(Source in, u32 pairs, Column<F> out) {
     F inverse = reciprocal(multiply_runs(in, pairs, out));
     Pair<F, Source> pair(in, pairs - 1, pairs - smaller(pairs, 2));

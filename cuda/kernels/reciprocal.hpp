@@ -89,6 +89,7 @@ OUTLINE Fp reciprocal(Fp a) {
         g = of_g.exactly(f, g), f = next_f;
         e = of_g.modulo_p(d, e), d = next_d;
     }
+    // Any a takes fewer than 900 steps, so d is within 16p of zero.
     d = combination<0>(f.is_negative() ? -1 : 1, d, 0, d, 0);
     while (!d.is_negative()) d = combination<0>(1, d, 0, d, -1);
     while (d.is_negative()) d = combination<0>(1, d, 0, d, 1);

@@ -25,7 +25,11 @@ pub struct CudaBackend {
 }
 
 impl CudaBackend {
-    pub fn new(platform: impl Platform + 'static, tuning: Tuning) -> Self {
+    pub fn new(platform: impl Platform + 'static) -> Self {
+        Self::tuned(platform, Tuning::default())
+    }
+
+    pub(crate) fn tuned(platform: impl Platform + 'static, tuning: Tuning) -> Self {
         Self { platform: Box::new(platform), tuning }
     }
 

@@ -17,6 +17,7 @@ mod msm;
 mod msm_plan;
 mod ntt;
 mod point_maker;
+#[doc(hidden)]
 pub mod primitives;
 mod prover;
 mod queries;
@@ -27,4 +28,4 @@ mod timeline;
 mod tuning;
 
 pub use backend::CudaBackend;
-pub use tuning::Tuning;
+use tuning::Tuning;

@@ -35,7 +35,7 @@ struct Descriptor {
     block_aux: u32,
     domain_bits: u32,
     short_terms: u32,
-    tile_bits: u32,
+    row_run_bits: u32,
 }
 
 pub struct Matrices {
@@ -86,7 +86,7 @@ impl Matrices {
             block_aux: shape.block.aux as u32,
             domain_bits: shape.domain_bits(),
             short_terms: tuning.short_terms,
-            tile_bits: tuning.tile_bits.min(shape.domain_bits()),
+            row_run_bits: tuning.row_run_bits.min(shape.domain_bits()),
         };
         Ok(Self {
             descriptor: courier.upload_new(bytes_of(&descriptor))?,

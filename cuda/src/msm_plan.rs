@@ -92,6 +92,7 @@ impl MsmPlan {
     pub fn regions(&self, group: Group) -> [usize; 8] {
         let (spans, keys, sum) = (self.spans, self.batch << self.bucket_bits, group.sum_bytes());
         let nodes = 2 * sum * self.windows * self.nodes_per_window();
+        // A u32 for each tile, twice over for the levels above, and the alignment of up to eight levels.
         let scan = 8 * keys / SCAN_TILE + aligned(1) * 8;
         let in_turn = total(&sheet_regions(self.capacity, self.batch)).max(spans.column_bytes(group)).max(nodes / 2);
         let entries = 4 * self.entries(spans.levels);

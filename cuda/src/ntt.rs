@@ -45,8 +45,8 @@ impl Ntt {
         })
     }
 
-    /// Each pass's levels, counted from the bottom of the block tree. The lowest has tiles of neighbours; the tiles of
-    /// the others keep a bit for neighbouring columns.
+    /// Each pass's levels, counted from the bottom of the block tree. The lowest has tiles of neighbours; up to 2^27,
+    /// the tiles of the others keep a bit for neighbouring columns.
     fn passes(&self) -> impl DoubleEndedIterator<Item = Range<u32>> {
         let lowest = self.bits.min(TILE_BITS);
         let rest = self.bits - lowest;

@@ -15,7 +15,12 @@ use crate::slot::Pool;
 const LANES: usize = 4;
 const MAX_BATCH: usize = 1 << 20;
 /// As the kernel expects. The table then stays in the card's cache.
-pub const DIGIT_BITS: usize = 8;
+const DIGIT_BITS: usize = 8;
+
+/// The generator's multiples that `make_points` adds up.
+pub fn upload_table<G: HostPoint>(courier: &mut Courier) -> Result<Buffer> {
+    courier.upload_new(G::affine_bytes(&Table::<G>::new(DIGIT_BITS).rows().concat()))
+}
 
 struct Lane {
     courier: Courier,
@@ -31,9 +36,6 @@ pub struct CudaPointMaker {
 
 impl CudaPointMaker {
     pub fn new(gpu: &Arc<Gpu>, points: usize) -> Result<Self> {
-        fn table<G: HostPoint>(courier: &mut Courier) -> Result<Buffer> {
-            courier.upload_new(G::affine_bytes(&Table::<G>::new(DIGIT_BITS).rows().concat()))
-        }
         let (batch, courier) = (points.clamp(1, MAX_BATCH), &mut gpu.courier(1 << 20)?);
         let bytes = batch * Group::G2.affine_bytes();
         let lane = |_| {
@@ -44,7 +46,7 @@ impl CudaPointMaker {
             })
         };
         Ok(Self {
-            tables: [table::<G1Projective>(courier)?, table::<G2Projective>(courier)?],
+            tables: [upload_table::<G1Projective>(courier)?, upload_table::<G2Projective>(courier)?],
             lanes: Pool::new((0..LANES).map(lane).collect::<Result<_>>()?),
             batch,
         })

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use blstrs::G1Projective;
-use proofyard_groth16::cpu::Table;
-use proofyard_groth16::{Fr, KernelTimes, Result};
+use proofyard_groth16::{Fr, Result};
 
 use crate::CudaBackend;
-use crate::gpu::{Buffer, Courier, Gpu, Span, scalar_bytes};
-use crate::group::{Group, HostPoint};
+use crate::gpu::{Buffer, Courier, Gpu, scalar_bytes};
+use crate::group::Group;
 use crate::layout::RESULT_BYTES;
 use crate::msm::{Operation, combine};
 use crate::msm_plan::MsmPlan;
 use crate::ntt::{Ntt, Points};
-use crate::point_maker::DIGIT_BITS;
+use crate::point_maker::upload_table;
 use crate::timeline::Timeline;
 
 /// What a 32 GiB circuit leaves for its MSMs.
@@ -36,8 +35,7 @@ impl Primitives {
         let gpu = backend.gpu(0)?;
         let (mut courier, count) = (gpu.courier(size_of_val(logs))?, logs.len());
         let (vector, points) = (courier.upload_new(scalar_bytes(logs))?, gpu.buffer(count * Group::G1.affine_bytes())?);
-        let table =
-            courier.upload_new(G1Projective::affine_bytes(&Table::<G1Projective>::new(DIGIT_BITS).rows().concat()))?;
+        let table = upload_table::<G1Projective>(&mut courier)?;
         let out = gpu.buffer(RESULT_BYTES)?;
         courier.stream.launch("make_points_g1", count, &[&vector.span(), &table.span(), &points.span()])?;
         courier.stream.launch("decode_points_g1", count, &[&points.span(), &out.span()])?;
@@ -65,16 +63,16 @@ impl Primitives {
     }
 
     pub fn vector_bytes(&mut self) -> Result<Vec<u8>> {
-        self.download(self.vector.span())
+        self.courier.download_new(self.vector.span())
     }
 
-    pub fn msm(&mut self) -> Result<(G1Projective, KernelTimes)> {
+    pub fn msm(&mut self) -> Result<G1Projective> {
         let (points, scratch, out) = (self.points.span(), self.scratch.span(), self.out.span());
         let on = Operation { group: Group::G1, points, scratch, out, tuning: &self.gpu.tuning };
         self.timeline.start()?;
         let windows = on.multiply(&mut self.timeline, self.vector.span(), None, ["sort", "buckets", "reduce"])?;
-        let times = self.timeline.finish()?;
-        Ok((combine(&self.download(out.part(0, windows * Group::G1.jacobian_bytes()))?), times))
+        self.timeline.finish()?;
+        Ok(combine(&self.courier.download_new(out.part(0, windows * Group::G1.jacobian_bytes()))?))
     }
 
     /// Transforms the vector `times` times: from coefficients to values in bit-reversed order, or with `inverse` back
@@ -83,11 +81,5 @@ impl Primitives {
         let (transform, stream) = (if inverse { Ntt::inverse } else { Ntt::forward }, &self.timeline.stream);
         (0..times).try_for_each(|_| transform(&self.ntt, stream, self.vector.span(), Points::Domain))?;
         stream.drain()
-    }
-
-    fn download(&mut self, from: Span) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; from.bytes];
-        self.courier.download(from, &mut bytes)?;
-        Ok(bytes)
     }
 }

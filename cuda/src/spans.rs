@@ -38,6 +38,8 @@ impl Spans {
     pub fn paired(entries: usize, group: Group, tuning: &Tuning) -> impl Iterator<Item = Self> {
         let threads = tuning.pair_threads.map_or(0, |threads| threads[group as usize]);
         let (levels, [least, most]) = (tuning.pair_levels, tuning.pair_span);
+        // The kernel rounds a span up to whole paddings, which must still fit its column.
+        assert!(levels >= 2 && most.is_multiple_of(1 << levels), "{tuning:?}");
         let share = if threads == 0 { 0 } else { entries.div_ceil(threads).next_multiple_of(1 << levels) };
         let lengths = (least..=share.min(most)).rev().step_by(LENGTH_STEP << levels);
         lengths.map(move |length| Self { threads, length, count: threads * entries.div_ceil(threads * length), levels })

@@ -6,7 +6,7 @@ pub struct Tuning {
     /// Matrix rows with more terms get a kernel of their own.
     pub short_terms: u32,
     /// 2^this neighbouring threads write neighbouring matrix results.
-    pub tile_bits: u32,
+    pub row_run_bits: u32,
     /// The cost of a bucket, in tenths of the cost of adding one point to it. It sets the window width.
     pub bucket_cost: usize,
     /// The most entries that one thread adds up.
@@ -14,9 +14,10 @@ pub struct Tuning {
     /// How many threads add pairs first, in G1 and in G2. Left out, it is all that a card with HBM runs at once, and
     /// none on any other, where the memory traffic would cost more than the multiplications that it saves.
     pub pair_threads: Option<[usize; 2]>,
-    /// How often those threads halve a span.
+    /// How often those threads halve a span: at least twice.
     pub pair_levels: u32,
-    /// The least and the most entries in such a span. Shorter ones would spend too much on their inversions.
+    /// The least and the most entries in such a span, as multiples of 2^`pair_levels`. Shorter ones would spend too
+    /// much on their inversions.
     pub pair_span: [usize; 2],
     /// As `bucket_cost`, with pairs: points are cheaper, and each bucket brings padding.
     pub pair_bucket_cost: usize,
@@ -33,7 +34,7 @@ impl Default for Tuning {
         Self {
             twiddle_bits: 24,
             short_terms: 16,
-            tile_bits: 2,
+            row_run_bits: 2,
             bucket_cost: 40,
             span: 128,
             pair_threads: None,

@@ -49,9 +49,7 @@ impl BackendFlag {
         match self.backend {
             BackendName::Cpu => Ok(Box::new(CpuBackend)),
             #[cfg(feature = "cuda")]
-            BackendName::Cuda => {
-                Ok(Box::new(proofyard_cuda::CudaBackend::new(proofyard_cuda::driver::Cuda, Default::default())))
-            }
+            BackendName::Cuda => Ok(Box::new(proofyard_cuda::CudaBackend::new(proofyard_cuda::driver::Cuda))),
             #[cfg(not(feature = "cuda"))]
             BackendName::Cuda => {
                 anyhow::bail!("this build has no CUDA backend; build with `--features cuda`, or use --backend cpu")

@@ -9,9 +9,10 @@ use proofyard_groth16::{Backend, Circuit, Fr, IndexWord};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{TINY, backends};
+use super::{TINY, backend, backends};
+use crate::Tuning;
 use crate::gpu::{Courier, Gpu, Span, scalar_bytes};
-use crate::group::HostPoint;
+use crate::group::{Group, HostPoint};
 use crate::layout::RESULT_BYTES;
 use crate::matrices::{Matrices, Wanted};
 use crate::msm::{Operation, combine};
@@ -30,9 +31,7 @@ fn on_each_tuning(check: impl Fn(&Arc<Gpu>, &mut Courier, &mut ChaCha8Rng)) {
 }
 
 fn download(courier: &mut Courier, span: Span) -> Vec<u8> {
-    let mut bytes = vec![0; span.bytes];
-    courier.download(span, &mut bytes).unwrap();
-    bytes
+    courier.download_new(span).unwrap()
 }
 
 /// Values at the edges of the field and of signed digits, among random ones.
@@ -101,12 +100,26 @@ impl KnownPoints {
     }
 }
 
+#[track_caller]
+fn assert_msm<G: HostPoint>(gpu: &Arc<Gpu>, scratch: Span, known: &KnownPoints, scalars: &[Fr], case: &str) {
+    let (mut courier, mut timeline) = (gpu.courier(1 << 20).unwrap(), Timeline::new(gpu).unwrap());
+    let canonical: Vec<_> = scalars.iter().map(Fr::to_bytes_le).collect();
+    let [points, on_card] = [&known.encoded, canonical.as_flattened()].map(|bytes| courier.upload_new(bytes).unwrap());
+    let out = gpu.buffer(RESULT_BYTES).unwrap();
+
+    let on = Operation { group: G::GROUP, points: points.span(), scratch, out: out.span(), tuning: &gpu.tuning };
+    timeline.start().unwrap();
+    let windows = on.multiply(&mut timeline, on_card.span(), None, ["msm"; 3]).unwrap();
+    timeline.finish().unwrap();
+    let sum: G = combine(&download(&mut courier, out.span().part(0, windows * G::GROUP.jacobian_bytes())));
+    let log: Fr = scalars.iter().zip(&known.logs).map(|(scalar, log)| scalar * log).sum();
+    assert!(sum == G::generator() * log, "{} points, {case}", scalars.len());
+}
+
 fn check_msm<G: HostPoint>(sizes: &[usize]) {
-    on_each_tuning(|gpu, courier, rng| {
-        let (tuning, mut timeline) = (&gpu.tuning, Timeline::new(gpu).unwrap());
-        let most = *sizes.iter().max().unwrap();
+    on_each_tuning(|gpu, _, rng| {
+        let (tuning, most) = (&gpu.tuning, *sizes.iter().max().unwrap());
         let scratch = gpu.buffer(MsmPlan::scratch_bytes(most, G::GROUP, tuning) + ROOM_FOR_PAIRS).unwrap();
-        let out = gpu.buffer(RESULT_BYTES).unwrap();
         let adds_pairs = MsmPlan::new(most, G::GROUP, scratch.span().bytes, tuning).spans.levels > 0;
         assert_eq!(adds_pairs, tuning.pair_span == TINY.pair_span, "the two tunings must cover both ways of adding");
         for (&count, few, equal) in
@@ -114,20 +127,23 @@ fn check_msm<G: HostPoint>(sizes: &[usize]) {
         {
             let (known, shared) = (KnownPoints::new::<G>(count, few, rng), Fr::random(&mut *rng));
             let scalars: Vec<Fr> = (0..count).map(|_| if equal { shared } else { awkward_scalar(rng) }).collect();
-            let canonical: Vec<_> = scalars.iter().map(Fr::to_bytes_le).collect();
-            let [points, on_card] =
-                [&known.encoded, canonical.as_flattened()].map(|bytes| courier.upload_new(bytes).unwrap());
-
-            let on =
-                Operation { group: G::GROUP, points: points.span(), scratch: scratch.span(), out: out.span(), tuning };
-            timeline.start().unwrap();
-            let windows = on.multiply(&mut timeline, on_card.span(), None, ["msm"; 3]).unwrap();
-            timeline.finish().unwrap();
-            let sum: G = combine(&download(courier, out.span().part(0, windows * G::GROUP.jacobian_bytes())));
-            let log: Fr = scalars.iter().zip(&known.logs).map(|(scalar, log)| scalar * log).sum();
-            assert!(sum == G::generator() * log, "{count} points, few: {few}, equal scalars: {equal}");
+            assert_msm::<G>(gpu, scratch.span(), &known, &scalars, &format!("few: {few}, equal scalars: {equal}"));
         }
     });
+}
+
+#[test]
+fn pairs_are_added_in_spans_of_the_real_length() {
+    // So few threads that each has as much to add as on a card at full size.
+    let tuning = Tuning { pair_threads: Some([33, 33]), ..Tuning::default() };
+    let (gpu, rng, count) = (backend(tuning).gpu(0).unwrap(), &mut ChaCha8Rng::seed_from_u64(7), 2048);
+    let scratch = gpu.buffer(16 << 20).unwrap();
+    assert_eq!(MsmPlan::new(count, Group::G1, scratch.span().bytes, &tuning).spans.length, tuning.pair_span[1]);
+    for few in [false, true] {
+        let scalars: Vec<Fr> = (0..count).map(|_| Fr::random(&mut *rng)).collect();
+        let known = KnownPoints::new::<G1Projective>(count, few, rng);
+        assert_msm::<G1Projective>(&gpu, scratch.span(), &known, &scalars, &format!("few: {few}"));
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{CudaBackend, Tuning};
 const TINY: Tuning = Tuning {
     twiddle_bits: 3,
     short_terms: 2,
-    tile_bits: 1,
+    row_run_bits: 1,
     bucket_cost: 10,
     span: 5,
     pair_threads: Some([60, 30]),
@@ -26,7 +26,7 @@ fn backend(tuning: Tuning) -> CudaBackend {
     let platform = crate::driver::Cuda;
     #[cfg(not(feature = "cuda"))]
     let platform = crate::driver::Emulator;
-    CudaBackend::new(platform, tuning)
+    CudaBackend::tuned(platform, tuning)
 }
 
 fn backends() -> [CudaBackend; 2] {

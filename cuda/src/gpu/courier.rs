@@ -58,4 +58,10 @@ impl Courier {
         }
         Ok(())
     }
+
+    pub fn download_new(&mut self, from: Span) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; from.bytes];
+        self.download(from, &mut bytes)?;
+        Ok(bytes)
+    }
 }
