@@ -5,7 +5,7 @@ use std::ops::Range;
 use proofyard_groth16::{Bits, Circuit, Error, Fr, IndexWord, Query, Result};
 
 use crate::Tuning;
-use crate::gpu::aligned;
+use crate::gpu::{aligned, aligned_total};
 use crate::group::Group;
 use crate::matrices::Matrices;
 use crate::msm::DENSITY_WORD_BYTES;
@@ -72,7 +72,7 @@ impl Layout {
             + Ntt::device_bytes(circuit.shape.domain_bits(), tuning)
             + densities.0.len() * words * DENSITY_WORD_BYTES;
         let needs = |layout: &Self| {
-            let slot: usize = slot_regions(circuit, layout.segments.len()).map(aligned).iter().sum();
+            let slot = aligned_total(&slot_regions(circuit, layout.segments.len()));
             let resident: usize = layout.segments.iter().filter(|s| s.resident).map(Segment::bytes).sum();
             let arena = layout.arena_bytes.saturating_sub(budget.arena_bytes);
             (fixed + layout.slots * slot + RING * layout.ring_bytes + arena + resident) as u64

@@ -3,7 +3,7 @@
 //! Scratch is reserved for plain sums. Pairs need more, so they are added only where there happens to be room.
 
 use crate::Tuning;
-use crate::gpu::aligned;
+use crate::gpu::{aligned, aligned_total};
 use crate::group::Group;
 use crate::spans::{Spans, padded};
 
@@ -39,10 +39,6 @@ pub fn sheet_regions(scalars: usize, batch: usize) -> [usize; 2] {
     [4 * batch * scalars, 4 * batch * scalars.div_ceil(SHEET) * RANGES]
 }
 
-fn total(regions: &[usize]) -> usize {
-    regions.iter().copied().map(aligned).sum()
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct MsmPlan {
     capacity: usize,
@@ -62,7 +58,7 @@ impl MsmPlan {
         let wider = Self::plain(scalars, tuning.pair_bucket_cost, tuning);
         Spans::paired(wider.entries(tuning.pair_levels), group, tuning)
             .map(|spans| Self { spans, ..wider })
-            .find(|plan| total(&plan.regions(group)) <= room)
+            .find(|plan| aligned_total(&plan.regions(group)) <= room)
             .unwrap_or_else(|| Self::plain(scalars, tuning.bucket_cost, tuning))
     }
 
@@ -94,7 +90,8 @@ impl MsmPlan {
         let nodes = 2 * sum * self.windows * self.nodes_per_window();
         // A u32 for each tile, twice over for the levels above, and the alignment of up to eight levels.
         let scan = 8 * keys / SCAN_TILE + aligned(1) * 8;
-        let in_turn = total(&sheet_regions(self.capacity, self.batch)).max(spans.column_bytes(group)).max(nodes / 2);
+        let in_turn =
+            aligned_total(&sheet_regions(self.capacity, self.batch)).max(spans.column_bytes(group)).max(nodes / 2);
         let entries = 4 * self.entries(spans.levels);
         [entries, 4 * keys, scan, sum * keys, sum * spans.count, spans.head_key_bytes(), nodes, in_turn]
     }
@@ -102,7 +99,10 @@ impl MsmPlan {
     /// Enough for any number of scalars up to `most`.
     pub fn scratch_bytes(most: usize, group: Group, tuning: &Tuning) -> usize {
         let steps = std::iter::successors(Some(1), |&step| (step < most).then(|| round_up(step + 1)));
-        steps.map(|step| total(&Self::plain(step, tuning.bucket_cost, tuning).regions(group))).max().unwrap_or(0)
+        steps
+            .map(|step| aligned_total(&Self::plain(step, tuning.bucket_cost, tuning).regions(group)))
+            .max()
+            .unwrap_or(0)
     }
 }
 
@@ -118,7 +118,7 @@ impl OnesPlan {
         let entries = padded(points, words.div_ceil(WORDS_PER_THREAD), tuning.pair_levels);
         Spans::paired(entries, group, tuning)
             .map(|spans| Self { entries, spans })
-            .find(|plan| total(&plan.regions(group)) <= room)
+            .find(|plan| aligned_total(&plan.regions(group)) <= room)
             .unwrap_or_else(|| Self { entries: points, spans: Spans::plain(points, tuning) })
     }
 
@@ -131,7 +131,7 @@ impl OnesPlan {
 
     /// Enough for any number of points up to `most`.
     pub fn scratch_bytes(most: usize, group: Group, tuning: &Tuning) -> usize {
-        total(&Self { entries: most, spans: Spans::most_plain(most, tuning) }.regions(group))
+        aligned_total(&Self { entries: most, spans: Spans::most_plain(most, tuning) }.regions(group))
     }
 }
 
@@ -152,8 +152,8 @@ mod tests {
             let (msm, ones) =
                 (MsmPlan::scratch_bytes(most, group, tuning), OnesPlan::scratch_bytes(most, group, tuning));
             for &size in sizes.iter().filter(|&&size| size <= most) {
-                assert!(total(&MsmPlan::new(size, group, msm, tuning).regions(group)) <= msm);
-                assert!(total(&OnesPlan::new(size, size / 8, group, ones, tuning).regions(group)) <= ones);
+                assert!(aligned_total(&MsmPlan::new(size, group, msm, tuning).regions(group)) <= msm);
+                assert!(aligned_total(&OnesPlan::new(size, size / 8, group, ones, tuning).regions(group)) <= ones);
             }
         }
     }

@@ -172,8 +172,8 @@ impl Staged for CudaStaged<'_> {
     }
 
     fn finish(mut self: Box<Self>) -> Result<Sums> {
-        let (results, mut bytes) = (self.slot.results, vec![0; self.slot.results.bytes]);
-        self.slot.courier.download(results, &mut bytes)?;
+        let results = self.slot.results;
+        let bytes = self.slot.courier.download_new(results)?;
         self.prover.card.note_memory()?;
         let (mut g1, mut b_g2) = ([G1Projective::identity(); 4], G2Projective::identity());
         for partial in self.partials {

@@ -7,7 +7,7 @@ use bytemuck::cast_slice;
 use parking_lot::{Condvar, Mutex};
 use proofyard_groth16::{Assignment, Circuit, Fr, IndexWord, Result};
 
-use crate::gpu::{Buffer, Courier, Gpu, Span, aligned};
+use crate::gpu::{Buffer, Courier, Gpu, Span, aligned_total};
 use crate::layout::slot_regions;
 
 pub struct Slot {
@@ -22,7 +22,7 @@ pub struct Slot {
 impl Slot {
     pub fn new(gpu: &Arc<Gpu>, circuit: &Circuit, segments: usize) -> Result<Self> {
         let regions = slot_regions(circuit, segments);
-        let memory = gpu.buffer(regions.map(aligned).iter().sum())?;
+        let memory = gpu.buffer(aligned_total(&regions))?;
         let [index, scalars, results] = memory.span().split(regions);
         let courier = gpu.courier(regions.into_iter().max().unwrap_or(0))?;
         // Only part of it is written by a run, and all of it is read back.

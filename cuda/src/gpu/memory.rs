@@ -22,6 +22,10 @@ pub fn aligned(bytes: usize) -> usize {
     bytes.next_multiple_of(ALIGNMENT)
 }
 
+pub fn aligned_total(sizes: &[usize]) -> usize {
+    sizes.iter().copied().map(aligned).sum()
+}
+
 /// Montgomery limbs, which is how the kernels hold scalars too.
 pub fn scalar_bytes(scalars: &[Fr]) -> &[u8] {
     // SAFETY: `Fr` is a transparent wrapper of four `u64`.
@@ -45,7 +49,7 @@ impl Span {
         self.part(offset, self.bytes - offset)
     }
 
-    /// Consecutive aligned parts. They take the sum of their [`aligned`] sizes.
+    /// Consecutive aligned parts. They take [`aligned_total`] bytes.
     pub fn split<const N: usize>(self, sizes: [usize; N]) -> [Self; N] {
         let mut offset = 0;
         sizes.map(|bytes| {

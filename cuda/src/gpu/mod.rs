@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use courier::Courier;
-pub use memory::{Buffer, Pinned, Span, aligned, scalar_bytes};
+pub use memory::{Buffer, Pinned, Span, aligned, aligned_total, scalar_bytes};
 use proofyard_groth16::Result;
 pub use stream::{Argument, Event, Stream};
 
