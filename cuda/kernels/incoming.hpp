@@ -4,8 +4,6 @@
 // not, and holds no registers meanwhile.
 #pragma once
 
-#include <cstring>
-
 #include "field.hpp"
 
 // A field element as quads `stride` apart, or nothing if `first` is null.
@@ -14,13 +12,8 @@ struct Strided {
     u32 stride;
 
     template <class F> INLINE F load() const {
-        Quad quads[sizeof(F) / sizeof(Quad)];
         assume_global(first);
-        UNROLL
-        for (u32 i = 0; i < sizeof(F) / sizeof(Quad); i++) quads[i] = first[i * stride];
-        F value;
-        memcpy(&value, quads, sizeof value);
-        return value;
+        return load_quads<F>(first, stride);
     }
 };
 
@@ -54,8 +47,7 @@ struct IncomingEntries {
     INLINE EntryPair value() const { return incoming_entries[threadIdx.x]; }
 };
 
-constexpr u32 FP_QUADS = sizeof(Fp) / sizeof(Quad);
-SHARED Quad incoming_quads[INCOMING_SLOTS][FP_QUADS][BLOCK_THREADS];
+SHARED Quad incoming_quads[INCOMING_SLOTS][QUADS_IN<Fp>][BLOCK_THREADS];
 
 template <u32 SLOT> struct Incoming<Fp, SLOT> {
     static_assert(SLOT < INCOMING_SLOTS);
@@ -64,15 +56,10 @@ template <u32 SLOT> struct Incoming<Fp, SLOT> {
     INLINE void fetch(Strided element) {
         if (!element.first) return;
         UNROLL
-        for (u32 i = 0; i < FP_QUADS; i++) start_copy(landing(i), element.first + i * element.stride);
+        for (u32 i = 0; i < QUADS_IN<Fp>; i++) start_copy(landing(i), element.first + i * element.stride);
     }
 
-    INLINE Fp value() const {
-        Quad quads[] = {*landing(0), *landing(1), *landing(2)};
-        Fp value;
-        memcpy(&value, quads, sizeof value);
-        return value;
-    }
+    INLINE Fp value() const { return load_quads<Fp>(landing(0), BLOCK_THREADS); }
 };
 
 INLINE void await_fetches() { asm volatile("cp.async.wait_all;" ::: "memory"); }

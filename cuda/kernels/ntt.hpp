@@ -8,8 +8,6 @@
 // values through a few levels in registers.
 #pragma once
 
-#include <cstring>
-
 #include "field.hpp"
 
 constexpr u32 TILE_BITS = 10, ROUND_LEVELS = 2;
@@ -34,24 +32,14 @@ struct Tile {
     Fr* vector;
     u32 origin, bits, column_bits, stride_bits;
     // Each value is split into two quads, and shifted about, so that a warp's accesses fall in different banks.
-    Quad (*shared)[1 << TILE_BITS];
+    Quad* shared;
 
     INLINE u32 place(u32 at) const { return origin + low_part(at, column_bits) + (at >> column_bits << stride_bits); }
 
     static INLINE u32 banked(u32 at) { return at ^ (at >> ROUND_LEVELS & 7); }
 
-    INLINE Fr load(u32 at) const {
-        Quad quads[] = {shared[0][banked(at)], shared[1][banked(at)]};
-        Fr value;
-        memcpy(&value, quads, sizeof value);
-        return value;
-    }
-
-    INLINE void store(u32 at, const Fr& value) const {
-        Quad quads[2];
-        memcpy(quads, &value, sizeof value);
-        shared[0][banked(at)] = quads[0], shared[1][banked(at)] = quads[1];
-    }
+    INLINE Fr load(u32 at) const { return load_quads<Fr>(shared + banked(at), 1 << TILE_BITS); }
+    INLINE void store(u32 at, const Fr& value) const { store_quads(shared + banked(at), 1 << TILE_BITS, value); }
 };
 
 // The values that one thread takes through a round, all in one block. Block 0's twiddle is one.
@@ -141,7 +129,7 @@ INLINE void transform_round(u32 thread, const Tile& tile, u32 low, u32 root, con
 template <bool FORWARD>
 INLINE void transform_pass(u32 thread, Fr* vector, u32 tile_bits, u32 levels, u32 stride_bits, u32 root, const Fr* low,
                            const Fr* high, u32 low_bits) {
-    SHARED Quad shared[2][1 << TILE_BITS];
+    SHARED Quad shared[QUADS_IN<Fr> << TILE_BITS];
     u32 nth = thread / BLOCK_THREADS, column_bits = tile_bits - levels, beside_bits = stride_bits - column_bits;
     u32 origin = nth >> beside_bits << (stride_bits + levels) | low_part(nth, beside_bits) << column_bits;
     Tile tile = {vector, origin, tile_bits, column_bits, stride_bits, shared};

@@ -45,11 +45,10 @@ template <class F> struct Gathered {
 
 // One thread's own points. The columns of a warp are interleaved quad by quad, so that its loads and stores coalesce.
 template <class F> struct Column {
-    static constexpr u32 QUADS = sizeof(F) / sizeof(Quad);
     Quad* first;
 
     static INLINE Column of(u32 thread, Quad* columns, u32 length) {
-        return {columns + (u64)(thread / WARP) * length * 2 * QUADS * WARP + thread % WARP};
+        return {columns + (u64)(thread / WARP) * length * 2 * QUADS_IN<F> * WARP + thread % WARP};
     }
 
     INLINE Column after(u32 points) const { return {quads_of(2 * points)}; }
@@ -61,21 +60,14 @@ template <class F> struct Column {
     INLINE F as_x(u32, const F& x) const { return x; }
     INLINE F as_y(u32, const F& y) const { return y; }
     INLINE Affine<F> point(u32 nth) const { return {x_at(nth).template load<F>(), y_at(nth).template load<F>()}; }
-    INLINE void set_x(u32 nth, const F& x) const { store(2 * nth, x); }
-    INLINE void set_y(u32 nth, const F& y) const { store(2 * nth + 1, y); }
+    INLINE void set_x(u32 nth, const F& x) const { store_quads(quads_of(2 * nth), WARP, x); }
+    INLINE void set_y(u32 nth, const F& y) const { store_quads(quads_of(2 * nth + 1), WARP, y); }
 
 private:
     INLINE Quad* quads_of(u32 coordinate) const {
-        Quad* quads = first + coordinate * QUADS * WARP;
+        Quad* quads = first + coordinate * QUADS_IN<F> * WARP;
         assume_global(quads);
         return quads;
-    }
-
-    INLINE void store(u32 coordinate, const F& value) const {
-        Quad quads[QUADS];
-        memcpy(quads, &value, sizeof value);
-        UNROLL
-        for (u32 i = 0; i < QUADS; i++) quads_of(coordinate)[i * WARP] = quads[i];
     }
 };
 

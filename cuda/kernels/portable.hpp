@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 using u32 = uint32_t;
@@ -82,6 +83,25 @@ INLINE u32 rounded_up(u32 a, u32 bits) { return (a + (1u << bits) - 1) >> bits <
 INLINE u32 low_part(u32 word, u32 bits) { return word & ((1u << bits) - 1); }
 INLINE u32 bits_below(u32 word, u32 bit) { return count_ones(low_part(word, bit)); }
 INLINE u32 start_of(const u32* ends, u32 nth) { return nth == 0 ? 0 : ends[nth - 1]; }
+
+template <class T> constexpr u32 QUADS_IN = sizeof(T) / sizeof(Quad);
+
+// A value whose quads lie `stride` apart, so that those of neighbouring threads can lie side by side.
+template <class T> INLINE T load_quads(const Quad* first, u32 stride) {
+    Quad quads[QUADS_IN<T>];
+    UNROLL
+    for (u32 i = 0; i < QUADS_IN<T>; i++) quads[i] = first[i * stride];
+    T value;
+    memcpy(&value, quads, sizeof value);
+    return value;
+}
+
+template <class T> INLINE void store_quads(Quad* first, u32 stride, const T& value) {
+    Quad quads[QUADS_IN<T>];
+    memcpy(quads, &value, sizeof value);
+    UNROLL
+    for (u32 i = 0; i < QUADS_IN<T>; i++) first[i * stride] = quads[i];
+}
 
 // Every kernel takes this one argument. `values` are its function's parameters after the thread index.
 struct Launch {
