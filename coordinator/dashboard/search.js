@@ -5,7 +5,6 @@ import * as api from "./api.js";
 const PAGE_JOBS = 50;
 /** A search has no index, and each call looks at 2,000 jobs. Past this many, the reader pages on. */
 const MAX_CALLS = 5;
-const ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
 /** @param {URLSearchParams} query @returns {Record<string, string>} */
 function filters(query) {
@@ -21,13 +20,6 @@ function filters(query) {
 /** @param {URLSearchParams} query @returns {Promise<JobPage>} */
 export async function findPage(query) {
   const wanted = filters(query);
-  // Curio's labels may be ids too, so a miss falls through.
-  const named = ID.test(wanted.search ?? "") && (await api.job(wanted.search).catch(() => null));
-  if (named) {
-    const passes = [named.state, ""].includes(wanted.state) && [named.kind, ""].includes(wanted.kind);
-    return { jobs: passes ? [named] : [], next: null };
-  }
-
   /** @type {JobPage} */
   const page = { jobs: [], next: query.get("after") ?? "" };
   for (let calls = 0; page.next !== null && page.jobs.length < PAGE_JOBS && calls < MAX_CALLS; calls++) {
@@ -39,7 +31,6 @@ export async function findPage(query) {
 
 /** On every page, oldest first. @param {URLSearchParams} query */
 export async function findAllIds(query) {
-  if (ID.test(filters(query).search ?? "")) return (await findPage(query)).jobs.map((job) => job.id);
   const ids = [];
   for (let after = /** @type {string | null} */ (""); after !== null; ) {
     const page = await api.jobs({ ...filters(query), after, limit: "500" });

@@ -1,5 +1,8 @@
 //! Pages of jobs, newest first.
 
+use uuid::fmt::Hyphenated;
+
+use crate::records::job_key;
 use crate::{Job, Queue, Result, State};
 
 /// The most jobs read for one page, so that filters which rarely agree cannot make a call slow.
@@ -17,7 +20,8 @@ pub struct Filter {
     pub miner_id: Option<u64>,
     pub sector_number: Option<u64>,
     pub label: Option<String>,
-    /// Its miner or sector, the start of its id, or a part of its label in either case. This one has no index.
+    /// Its miner or sector, the start of its id, or a part of its label in either case. This one has no index,
+    /// but a job's whole id finds that job alone, at once.
     pub search: Option<String>,
 }
 
@@ -66,6 +70,10 @@ fn finds(search: &str, Job { id, spec, .. }: &Job) -> bool {
 impl Queue {
     /// `after` is an earlier page's `next`, or empty.
     pub fn list(&self, filter: &Filter, after: &str, limit: usize) -> Result<Page> {
+        // Curio's labels may be ids too, so a miss falls through.
+        if let Some(job) = self.job_named_in(filter)? {
+            return Ok(Page { jobs: filter.accepts(&job).then_some(job).into_iter().collect(), next: None });
+        }
         let (index, mut jobs) = (filter.indexes().next().expect("one holds all"), Vec::new());
         let batch = if filter.search.is_some() { limit.max(SEARCH_BATCH) } else { limit } + 1;
         let mut listed = self.scan(index, after, batch).enumerate().peekable();
@@ -77,5 +85,10 @@ impl Queue {
             }
         }
         Ok(Page { jobs, next: None })
+    }
+
+    fn job_named_in(&self, filter: &Filter) -> Result<Option<Job>> {
+        let id = filter.search.as_ref().and_then(|text| text.trim().parse::<Hyphenated>().ok());
+        id.map_or(Ok(None), |id| self.read(&job_key(id.into_uuid())))
     }
 }

@@ -251,6 +251,21 @@ fn jobs_are_listed_newest_first_by_page_and_filter(queue: Queue) {
     assert_eq!([search("6"), search(&ids[2].to_string()[..9].to_uppercase()), search("f6")], [&[6][..], &[2], &[]]);
 }
 
+fn a_whole_id_finds_its_job_without_paging(queue: Queue) {
+    let ids = ["older", "wanted", "newer"].map(|name| submit(&queue, name, 0, 1).id);
+    let found = |text: String, state: Option<State>| {
+        let page = queue.list(&Filter { search: Some(text), state, ..Filter::default() }, "", 1).unwrap();
+        (page.jobs.iter().map(|job| job.id).collect::<Vec<_>>(), page.next)
+    };
+    assert_eq!(found(format!(" {:X}\n", ids[1]), Some(State::Queued)), (vec![ids[1]], None));
+    assert_eq!(found(ids[1].to_string(), Some(State::Done)), (vec![], None));
+
+    let (mut labelled, no_job) = (submission("labelled", 0, 1), "00000000-0000-4000-8000-000000000001");
+    labelled.spec.label = Some(no_job.into());
+    let labelled = queue.submit(&labelled, ROOMY).unwrap().id;
+    assert_eq!(found(no_job.into(), None).0, [labelled]);
+}
+
 fn endings_are_counted_by_when_they_fell(queue: Queue) {
     let (done, stopped) = (submit(&queue, "done", 0, 1).id, submit(&queue, "stopped", 0, 1).id);
     finish_next_partition(&queue);
@@ -297,7 +312,8 @@ macro_rules! suite {
             queue: work_goes_by_priority_then_age, racing_submissions_make_one_job, racing_workers_claim_each_partition_once,
             lapsed_work_returns_and_released_work_costs_nothing, a_retry_keeps_verified_partitions,
             endings_are_counted_by_when_they_fell,
-            ended_jobs_are_forgotten_whole, a_submission_wakes_its_lane, jobs_are_listed_newest_first_by_page_and_filter);
+            ended_jobs_are_forgotten_whole, a_submission_wakes_its_lane, jobs_are_listed_newest_first_by_page_and_filter,
+            a_whole_id_finds_its_job_without_paging);
     };
 }
 
