@@ -67,7 +67,7 @@ fn p2_a_job_survives_sigkill_of_each_role_in_each_stage() {
         if stage == "verifying" {
             cluster.api.signal("STOP");
             gpu.let_one_pass("stall-kernels");
-            eventually(|| (gpu.log().matches("stalled").count() == 2).then_some(()));
+            gpu.wait_for_stalls(2);
         }
         let mut replacement = None;
         match victim {
@@ -97,7 +97,7 @@ fn p3_a_worker_that_wakes_after_its_lease_changes_nothing() {
     let (api, _synth, sleeper) = (&cluster.api, cluster.synth_node(), cluster.gpu_node());
     sleeper.fault("stall-kernels", true);
     let path = api.submit(&request);
-    eventually(|| sleeper.log().contains("stalled").then_some(()));
+    sleeper.wait_for_stalls(1);
     sleeper.signal("STOP");
     let _other = cluster.gpu_node();
     let finished = (api.assert_proved(&path, &request), api.get(&format!("{path}/proof")).body);
@@ -203,6 +203,7 @@ fn p7_a_winning_post_waits_for_one_running_partition_at_most() {
     bulk["priority"] = json!("critical");
     let bulk_path = api.submit(&bulk);
     api.wait_for_states(&bulk_path, &["proving", "proving", "ready", "ready", "queued"]);
+    gpu.wait_for_stalls(1);
 
     let paths = winning.each_ref().map(|request| api.submit(request));
     paths.iter().for_each(|path| api.wait_for_states(path, &["proving"]));

@@ -71,6 +71,11 @@ impl Server {
         if on { std::fs::write(switch, "") } else { std::fs::remove_file(switch) }.unwrap();
     }
 
+    /// A partition is `proving` while its circuit still loads, so only this shows that it holds the mutex.
+    pub fn wait_for_stalls(&self, count: usize) {
+        eventually(|| (self.log().matches("stalled").count() >= count).then_some(()));
+    }
+
     /// Lets one partition past a stall.
     pub fn let_one_pass(&self, stall: &str) {
         self.fault(&format!("{stall}-pass"), true);
