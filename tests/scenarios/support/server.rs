@@ -73,7 +73,7 @@ impl Server {
 
     /// A partition is `proving` while its circuit still loads, so only this shows that it holds the mutex.
     pub fn wait_for_stalls(&self, count: usize) {
-        eventually(|| (self.log().matches("stalled").count() >= count).then_some(()));
+        eventually(|| (self.log().matches("stalled").count() == count).then_some(()));
     }
 
     /// Lets one partition past a stall.
