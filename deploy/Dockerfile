@@ -37,9 +37,11 @@ COPY --from=build-cpu /source/target/release/proofyard /usr/local/bin/
 
 # These come last, so that a builder which runs every stage up to its target needs no CUDA for the others.
 FROM ${CUDA_IMAGE} AS toolkit
+# The toolkit's own folder has its version in its name, and this is a link to it.
+RUN cp --archive /usr/local/cuda/. /toolkit
 
 FROM build-cpu AS build-cuda
-COPY --from=toolkit /usr/local/cuda-13.0 /usr/local/cuda
+COPY --from=toolkit /toolkit /usr/local/cuda
 ARG PROOFYARD_CUDA_ARCHS
 RUN CUDA_LIBRARY_PATH=/usr/local/cuda cargo build --release --locked --features cuda
 

@@ -43,6 +43,8 @@ if [[ ${1:-} == --cuda ]]; then
         need_cuda
         mkdir -p "$work/cuda/usr/local"
         cp -a "$CUDA_LIBRARY_PATH/." "$work/cuda/usr/local/cuda-13.0"
+        # As in NVIDIA's images.
+        ln -s /usr/local/cuda-13.0 "$work/cuda/usr/local/cuda"
         import cuda "$work/cuda"
     fi >&2
     echo CUDA_IMAGE=proofyard-base:cuda

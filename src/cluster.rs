@@ -17,7 +17,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use crate::flags::{ApiFlags, DeviceFlags, NodeFlags, SynthFlags, defaults};
-use crate::{listeners, terminal};
+use crate::{host, listeners, terminal};
 
 /// How long a device is set aside before it is tested again.
 const RETEST_INTERVAL: Duration = Duration::from_secs(300);
@@ -55,7 +55,7 @@ type Session = Box<dyn FnOnce() -> Result<()> + Send>;
 /// The roles, once they run.
 struct Running {
     nodes: Vec<Member>,
-    coordinator: Option<Member>,
+    coordinator: Option<proofyard_coordinator::Running>,
 }
 
 impl Cluster {
@@ -110,7 +110,7 @@ impl Cluster {
     }
 
     async fn run(self, session: Option<Session>) -> Result<()> {
-        let grace = self.node.grace();
+        let grace = self.node.grace.get();
         let (supervisor, fatal) = proofyard_supervision::root();
         let running = self.start(supervisor).await?;
         // Not before, so that a signal during a slow start ends the process at once.
@@ -185,11 +185,20 @@ impl CoordinatorRole {
         })
     }
 
-    fn start(self, queue: Queue, supervisor: Supervisor) -> Result<Member> {
+    fn start(self, queue: Queue, supervisor: Supervisor) -> Result<proofyard_coordinator::Running> {
         let http_address = self.http.local_addr()?;
         let (grpc, grpc_address) = self.grpc.unzip();
         let workload = Arc::new(self.workload);
-        let member = proofyard_coordinator::start(
+        let reader = workload.clone();
+        std::thread::spawn(move || reader.read_keys());
+        let connections = self.config.connections;
+        if connections < host::MOST_CONNECTIONS {
+            let wanted = host::WANTED_FILES;
+            tracing::info!(
+                "the limit on open files allows {connections} connections to each server; {wanted} would allow all"
+            );
+        }
+        let running = proofyard_coordinator::start(
             self.config,
             self.http,
             grpc,
@@ -201,7 +210,7 @@ impl CoordinatorRole {
             tracing::info!("gRPC is at {address}");
         }
         tracing::info!("listening on http://{http_address}");
-        Ok(member)
+        Ok(running)
     }
 }
 
@@ -242,27 +251,32 @@ impl GpuRole {
 }
 
 impl Running {
-    /// Waits for a signal, and then for the nodes to finish what they hold.
-    /// The coordinator works on meanwhile.
+    /// Waits for a signal, then for the calls in flight, and then for the nodes to finish what they
+    /// hold. The coordinator works on meanwhile.
     async fn serve(&self, signals: &mut StopSignals, grace: Duration) {
         signals.next().await;
         tracing::info!("draining for up to {grace:?}; signal again to stop at once");
-        let drained = join_all(self.nodes.iter().map(Member::drain));
+        let drained = async {
+            // First, since those calls may be waiting for these nodes.
+            if let Some(coordinator) = &self.coordinator {
+                coordinator.finish_calls().await;
+            }
+            join_all(self.nodes.iter().map(Member::drain)).await;
+        };
         tokio::select! {
             () = signals.next() => {}
             _ = tokio::time::timeout(grace, drained) => {}
         }
     }
 
-    /// Hands back every lease, so that others need not wait for them to lapse.
-    async fn leave(&self) {
-        join_all(
-            self.nodes
-                .iter()
-                .chain(&self.coordinator)
-                .map(Member::leave),
-        )
-        .await;
+    /// Hands back every lease, so that others need not wait for them to lapse, and answers the calls
+    /// that are left.
+    async fn leave(self) {
+        let coordinator = self.coordinator.as_ref().map(|running| &running.member);
+        join_all(self.nodes.iter().chain(coordinator).map(Member::leave)).await;
+        if let Some(coordinator) = self.coordinator {
+            coordinator.close().await;
+        }
     }
 }
 

@@ -138,7 +138,10 @@ impl Device for FaultyDevice {
         if is_real && is_on("load-error") {
             return Err(device_error());
         }
-        let inner = self.0.load(circuit, params, progress)?;
+        let inner = match crate::stand_in::load(&circuit, params).filter(|_| is_real) {
+            Some(stand_in) => stand_in,
+            None => self.0.load(circuit, params, progress)?,
+        };
         Ok(Arc::new(FaultyProver { inner, is_real }))
     }
 }

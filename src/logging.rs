@@ -1,13 +1,18 @@
 //! Logs, on standard error.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::panic::PanicHookInfo;
+use std::sync::{Arc, OnceLock};
 
 use clap::{Args, ValueEnum};
+use tracing_appender::non_blocking::{ErrorCounter, NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 
 use crate::terminal::AboveBars;
+
+/// So many lines may wait for a slow reader. Further ones are dropped.
+const WAITING_LINES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
@@ -44,19 +49,78 @@ fn filter(is_server: bool) -> EnvFilter {
     }
 }
 
-/// `server` is `None` for a command that is not a server.
-pub fn start(server: Option<LogFlag>) {
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter(server.is_some()))
-        .with_target(false)
-        .with_writer(|| AboveBars);
-    if is_json(server) {
-        logs.json().flatten_event(true).with_span_list(false).init();
-    } else {
-        logs.with_ansi(std::io::stderr().is_terminal()).init();
+/// Standard error, as the log's thread writes to it. Once it works again, it says what was lost.
+struct Sink {
+    dropped: Arc<OnceLock<ErrorCounter>>,
+    failed: usize,
+    reported: usize,
+}
+
+impl Write for Sink {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        let is_written = AboveBars.write_all(line).is_ok();
+        self.failed += usize::from(!is_written);
+        let lost = self.failed + self.dropped.get().map_or(0, ErrorCounter::dropped_lines);
+        if is_written && lost > self.reported {
+            let lines = lost - self.reported;
+            self.reported = lost;
+            tracing::warn!(lines, "the log could not be written for a while");
+        }
+        Ok(line.len())
     }
-    if server.is_some() {
-        std::panic::set_hook(Box::new(log_panic));
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The log. No work waits for it, and dropping it gives its last lines a second to be written.
+pub struct Log {
+    writer: NonBlocking,
+    is_json: bool,
+    _thread: WorkerGuard,
+}
+
+impl Log {
+    /// `server` is `None` for a command that is not a server.
+    pub fn start(server: Option<LogFlag>) -> Self {
+        let dropped = Arc::new(OnceLock::new());
+        let sink = Sink {
+            dropped: dropped.clone(),
+            failed: 0,
+            reported: 0,
+        };
+        let (writer, _thread) = NonBlockingBuilder::default()
+            .buffered_lines_limit(WAITING_LINES)
+            .finish(sink);
+        dropped.get_or_init(|| writer.error_counter());
+        let logs = tracing_subscriber::fmt()
+            .with_env_filter(filter(server.is_some()))
+            .with_target(false)
+            .with_writer(writer.clone());
+        let is_json = is_json(server);
+        if is_json {
+            logs.json().flatten_event(true).with_span_list(false).init();
+        } else {
+            logs.with_ansi(std::io::stderr().is_terminal()).init();
+        }
+        if server.is_some() {
+            std::panic::set_hook(Box::new(log_panic));
+        }
+        Self {
+            writer,
+            is_json,
+            _thread,
+        }
+    }
+
+    /// The last words of a command that failed.
+    pub fn report(mut self, error: &anyhow::Error) {
+        if self.is_json {
+            tracing::error!("{error:#}")
+        } else {
+            let _ = self.writer.write(format!("error: {error:#}\n").as_bytes());
+        }
     }
 }
 
@@ -69,13 +133,4 @@ fn log_panic(panic: &PanicHookInfo) {
         _ => None,
     };
     tracing::error!(cause = panic.payload_as_str(), at, backtrace, "panicked");
-}
-
-/// The last words of a command that failed.
-pub fn report(server: Option<LogFlag>, error: &anyhow::Error) {
-    if is_json(server) {
-        tracing::error!("{error:#}")
-    } else {
-        eprintln!("error: {error:#}")
-    }
 }

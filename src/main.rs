@@ -6,8 +6,11 @@ mod commands;
 #[cfg(feature = "fault-tests")]
 mod faults;
 mod flags;
+mod host;
 mod listeners;
 mod logging;
+#[cfg(feature = "fault-tests")]
+mod stand_in;
 mod stock_verifier;
 mod terminal;
 
@@ -16,7 +19,10 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let command = cli::parse();
     let server_logs = command.server_logs();
-    logging::start(server_logs);
+    let log = logging::Log::start(server_logs);
+    if server_logs.is_some() {
+        host::outlive_the_terminal();
+    }
     #[allow(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but builds with any C compiler"
@@ -25,7 +31,7 @@ fn main() -> ExitCode {
     match command.run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            logging::report(server_logs, &error);
+            log.report(&error);
             ExitCode::FAILURE
         }
     }

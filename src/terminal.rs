@@ -1,7 +1,7 @@
 //! Tables, and progress bars. Bars share standard error with the logs, and show only on a terminal.
 
 use std::io::Write;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
@@ -26,6 +26,11 @@ impl Write for AboveBars {
 /// Unlike `println!`, it does not panic when the reader of a pipe has gone.
 pub fn print(line: impl std::fmt::Display) {
     let _ = BARS.suspend(|| writeln!(std::io::stdout(), "{line}"));
+}
+
+/// The same on standard error.
+pub fn note(line: impl std::fmt::Display) {
+    let _ = writeln!(AboveBars, "{line}");
 }
 
 /// Columns as wide as their longest cell.
@@ -82,9 +87,17 @@ pub fn byte_bar(title: String, length: u64) -> ProgressBar {
     bar(title, length, "{bytes}/{total_bytes}")
 }
 
+/// The bar has a thread of its own, so that a load never waits for whoever reads standard error.
 pub fn load_progress(circuit: &str, bytes: u64) -> Box<dyn Fn(u64) + Sync> {
-    let bar = byte_bar(format!("loading {circuit}"), bytes);
-    Box::new(move |bytes| bar.inc(bytes))
+    let title = format!("loading {circuit}");
+    let (sender, steps) = mpsc::channel();
+    std::thread::spawn(move || {
+        let bar = byte_bar(title, bytes);
+        steps.into_iter().for_each(|bytes| bar.inc(bytes));
+    });
+    Box::new(move |bytes| {
+        let _ = sender.send(bytes);
+    })
 }
 
 pub fn partitions_done(job: &JobView) -> usize {
@@ -105,7 +118,7 @@ pub fn job_progress() -> impl Fn(&JobView) {
             None => String::new(),
         };
         if bar.is_hidden() && !message.is_empty() && message != bar.message() {
-            eprintln!("{message}");
+            note(&message);
         }
         bar.set_message(message);
     }

@@ -33,7 +33,7 @@ const memory = (used, total) => [`${bytes(used)} of ${bytes(total)}`, meter(used
 
 /** @param {ClusterNode} node @param {string} ownVersion The coordinator's. @param {Turns[]} turns */
 function nodeCard(node, ownVersion, turns) {
-  const { name, version, state, role, circuits } = node;
+  const { name, version, state, role, circuits, problems } = node;
   const order = state === "working" ? "drain" : "resume";
   const told = order === "drain" ? `${name} will finish what it holds, and take no more.` : `${name} takes work again.`;
   /** @type {[string, Content][]} */
@@ -47,7 +47,7 @@ function nodeCard(node, ownVersion, turns) {
   ];
   if (role === "gpu") known.push(["Can prove", circuits.join(", ") || "nothing"]);
   const sketch = card(
-    [name, " ", badge(state)],
+    [name, " ", badge(state), problems.map((problem) => h("p.note.error", {}, problem))],
     button(order === "drain" ? "Drain" : "Resume", () => api.orderNode(name, order).then(() => told)),
     facts(known),
     node.devices.map((device) => [lane(node, device, turns), deviceFacts(device)]),

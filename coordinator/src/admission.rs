@@ -8,12 +8,19 @@ pub fn shard(
     workload: &dyn Workload,
     request: JobRequest,
 ) -> proofyard_workload::Result<Submission> {
+    let wants_partitions = request.aggregate == Some(false);
     let sharded = catching_panics(|| workload.shard(request))?;
+    let skips_aggregation = sharded.aggregated && wants_partitions;
+    let mut content = content_hash(&sharded);
+    // Its result is another than that of the same sector's aggregated job.
+    if skips_aggregation {
+        content += "-partitions";
+    }
     let spec = Spec {
-        content: content_hash(&sharded),
+        content,
         kind: sharded.kind.into(),
         circuit: sharded.listing,
-        aggregated: sharded.aggregated,
+        aggregated: sharded.aggregated && !skips_aggregation,
         miner_id: sharded.miner_id,
         sector_number: sharded.sector_number,
         label: sharded.label,

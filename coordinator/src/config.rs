@@ -17,6 +17,8 @@ pub struct Config {
     pub backlog: Backlog,
     /// How long an ended job and its proof are kept.
     pub retention: Duration,
+    /// The most connections that each of the two servers has open.
+    pub connections: usize,
 }
 
 impl Config {

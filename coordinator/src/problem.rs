@@ -30,6 +30,7 @@ pub enum ProblemCode {
     NoSuchNode,
     NoSuchRoute,
     QueueFull,
+    Stopping,
     StoreUnavailable,
     Unauthorized,
     UploadFailed,
@@ -53,7 +54,7 @@ impl ProblemCode {
             Self::NoProof => StatusCode::CONFLICT,
             Self::NoSuchJob | Self::NoSuchNode | Self::NoSuchRoute => StatusCode::NOT_FOUND,
             Self::QueueFull => StatusCode::TOO_MANY_REQUESTS,
-            Self::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Stopping | Self::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
             Self::UploadFailed
             | Self::Workload(Code::InvalidJson | Code::MissingField | Code::InvalidField) => {
@@ -90,7 +91,7 @@ impl Problem {
     pub fn is_transient(&self) -> bool {
         matches!(
             self.code,
-            ProblemCode::QueueFull | ProblemCode::StoreUnavailable
+            ProblemCode::QueueFull | ProblemCode::Stopping | ProblemCode::StoreUnavailable
         )
     }
 }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Addr;
-use proofyard_api::{JobView, Overview};
+use proofyard_api::{JobView, NodeView, Overview};
 use proofyard_membership::{Member, Node, Roster};
 use proofyard_queue::{Job, Queue};
 use proofyard_supervision::{Supervisor, ask};
+use proofyard_types::Class;
 use proofyard_workload::{JobRequest, Workload};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
@@ -16,8 +18,18 @@ use crate::actors::{Coordinator, GetLastRefusal, Refused, Submit, WhenFull};
 use crate::config::Config;
 use crate::metrics::{Metrics, Via};
 use crate::problem::{Answer, Problem, ProblemCode};
+use crate::seats::Seats;
+use crate::stopping::Stopping;
 use crate::uploads::{UploadPermit, Uploads};
 use crate::views;
+
+/// Clients' calls to the store at a time. The other connections are for WinningPoSts and the actors.
+const STORE_CALLS: usize = 12;
+/// A wake-up is lost only with a connection, and the next connection wakes all. So thousands of
+/// waiters need to look only seldom.
+const LOOK_AGAIN: Duration = Duration::from_secs(20);
+const LOOK_AGAIN_IN_OUTAGE: Duration = Duration::from_secs(3);
+const LOOK_AGAIN_IF_EXPRESS: Duration = Duration::from_secs(1);
 
 /// Handles that never change, which every call shares.
 pub struct Service {
@@ -25,6 +37,8 @@ pub struct Service {
     pub queue: Queue,
     pub workload: Arc<dyn Workload>,
     pub uploads: Uploads,
+    pub stopping: Stopping,
+    store_calls: Arc<Semaphore>,
     coordinator: Addr<Coordinator>,
     metrics: Metrics,
     started: Instant,
@@ -72,6 +86,8 @@ impl Service {
             config,
             workload,
             uploads: Uploads::default(),
+            stopping: Stopping::default(),
+            store_calls: Semaphore::new(STORE_CALLS).into(),
             metrics,
             started: Instant::now(),
         }
@@ -82,8 +98,25 @@ impl Service {
         &self,
         question: impl FnOnce(&Queue) -> proofyard_queue::Result<T> + Send + 'static,
     ) -> Answer<T> {
+        self.with_queue_for(Class::Normal, question).await
+    }
+
+    /// The same, but ahead of other calls if it is about an express job.
+    pub async fn with_queue_for<T: Send + 'static>(
+        &self,
+        class: Class,
+        question: impl FnOnce(&Queue) -> proofyard_queue::Result<T> + Send + 'static,
+    ) -> Answer<T> {
+        let turn = match class {
+            Class::Normal => self.store_calls.clone().acquire_owned().await.ok(),
+            Class::Express => None,
+        };
         let queue = self.queue.clone();
-        Ok(off_thread(move || question(&queue)).await??)
+        let answer = off_thread(move || {
+            let _turn = turn;
+            question(&queue)
+        });
+        Ok(answer.await??)
     }
 
     /// Hands a request to the coordinator actor, and returns the job once it is in the queue.
@@ -93,6 +126,9 @@ impl Service {
         permit: Arc<UploadPermit>,
         when_full: WhenFull,
     ) -> Answer<Job> {
+        if !self.workload.is_express(&request) {
+            self.uploads.make_way(&permit).await?;
+        }
         let coordinator = self.coordinator.clone().recipient();
         let answer = ask(&coordinator, |reply| Submit {
             request,
@@ -110,22 +146,40 @@ impl Service {
         self.coordinator.do_send(Refused(problem.clone()));
     }
 
-    /// The job, once it has ended or the deadline has passed.
-    /// It waits through an outage of the store.
-    pub async fn ending(&self, id: Uuid, deadline: Option<Instant>) -> Answer<Job> {
+    /// The job, once it has ended or the deadline has passed; or sooner, if there is no seat to wait
+    /// in or the coordinator stops. It waits through an outage of the store.
+    pub async fn ending(
+        &self,
+        id: Uuid,
+        mut class: Class,
+        deadline: Option<Instant>,
+        seats: &Seats,
+    ) -> Answer<Job> {
         let mut news = self.queue.watch_ending(id);
+        let mut seat = None;
         loop {
-            let found = self.with_queue(move |queue| queue.job(id)).await;
-            let may_change = found
-                .as_ref()
-                .map_or_else(Problem::is_transient, |job| job.ending.is_none());
-            if !may_change {
+            let found = self.with_queue_for(class, move |queue| queue.job(id)).await;
+            let pause = match &found {
+                Ok(job) if job.ending.is_some() => return found,
+                Ok(job) if job.spec.circuit.express => {
+                    class = Class::Express;
+                    LOOK_AGAIN_IF_EXPRESS
+                }
+                Ok(_) => LOOK_AGAIN,
+                Err(problem) if problem.is_transient() => LOOK_AGAIN_IN_OUTAGE,
+                Err(_) => return found,
+            };
+            let now = Instant::now();
+            seat = seat.or_else(|| seats.take(class));
+            let is_due = deadline.is_some_and(|deadline| now >= deadline);
+            if is_due || seat.is_none() || self.stopping.is_closed() {
                 return found;
             }
-            match deadline {
-                Some(deadline) if Instant::now() >= deadline => return found,
-                Some(deadline) => drop(timeout_at(deadline, news.next()).await),
-                None => news.next().await,
+            drop(found);
+            let next_look = deadline.map_or(now + pause, |deadline| deadline.min(now + pause));
+            tokio::select! {
+                _ = timeout_at(next_look, news.woken()) => {}
+                () = self.stopping.closed() => {}
             }
         }
     }
@@ -138,8 +192,10 @@ impl Service {
     }
 
     pub async fn view(&self, job: Job) -> Answer<JobView> {
-        self.with_queue(|queue| Ok(views::job(job, &Roster::of(queue).nodes()?, queue.now()?)))
-            .await
+        self.with_queue_for(job.spec.circuit.class(), |queue| {
+            Ok(views::job(job, &Roster::of(queue).nodes()?, queue.now()?))
+        })
+        .await
     }
 
     /// The live ones, by name.
@@ -149,7 +205,7 @@ impl Service {
     }
 
     /// Returns the node as it will be once it has read the order.
-    pub async fn set_draining(&self, name: String, draining: bool) -> Answer<Node> {
+    pub async fn set_draining(&self, name: String, draining: bool) -> Answer<NodeView> {
         let unknown = ProblemCode::NoSuchNode.because(format!("there is no live node {name:?}"));
         let order = move |queue: &Queue| {
             let roster = Roster::of(queue);
@@ -157,7 +213,7 @@ impl Service {
             Ok(roster.node(&name)?)
         };
         let node = self.with_queue(order).await?.ok_or(unknown)?;
-        Ok(Node { draining, ..node })
+        Ok(views::node(Node { draining, ..node }, &self.nodes().await?))
     }
 
     pub async fn overview(&self) -> Answer<Overview> {

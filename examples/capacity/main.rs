@@ -72,7 +72,7 @@ impl Bench {
         let claimer = Claimer::new(self.queue.clone(), "the benchmark".into());
         let mut leases = Vec::new();
         let claim = median_millis(|| {
-            let claim = claimer.synthesis(Class::Normal, &[circuit()])?;
+            let claim = claimer.synthesis(Class::Normal, &[circuit()], &|_, _| true)?;
             leases.push(claim.context("none left")?.lease);
             Ok(())
         })?;
@@ -143,6 +143,7 @@ fn start_coordinator(queue: &Queue, supervisor: &Supervisor) -> Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let url = format!("http://{}/v1/jobs", listener.local_addr()?);
     let config = proofyard_coordinator::Config {
+        connections: 256,
         token: None,
         grpc_allow: Vec::new(),
         backlog: Backlog {

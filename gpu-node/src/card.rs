@@ -101,7 +101,7 @@ impl Card {
         // Or the new key would be on the card under the old one's name.
         if !self.keys.circuits().iter().any(|now| now.matches(spec)) {
             let detail = format!("the parameter file of {name} has just been replaced");
-            return Err(AttemptError::Failed(Fault::new(
+            return Err(AttemptError::Declined(Fault::new(
                 FaultCode::MissingParameters,
                 detail,
             )));
@@ -156,6 +156,7 @@ impl Card {
         DeviceReport {
             info,
             offers: inventory.offers(),
+            unusable: inventory.unusable(),
             failure: inventory.health.failure().cloned(),
             usage,
         }

@@ -12,10 +12,10 @@ pub enum AttemptError {
     /// Another attempt may do better.
     #[error("{}", .0.detail)]
     Failed(Fault),
-    /// No attempt will.
+    /// Something other than the job is at fault, so it costs no attempt.
     #[error("{}", .0.detail)]
-    BadInput(Fault),
-    /// This device cannot load the circuit. Another may.
+    Declined(Fault),
+    /// This device cannot load the circuit now. The job waits for one that can.
     #[error("{}", .0.detail)]
     Unloadable(Fault),
     #[error(transparent)]

@@ -35,7 +35,6 @@ mod startup;
 mod stopwatch;
 #[cfg(test)]
 mod tests;
-mod transfer_backoff;
 mod turn_log;
 mod worker;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use actix::{Message, Recipient};
 use proofyard_queue::PartitionLease;
 use proofyard_supervision::{ExitGuard, Fatal, Reply};
-use proofyard_types::{CircuitSpec, Class, DeviceInfo};
+use proofyard_types::{CircuitSpec, Class, DeviceInfo, Fault};
 
 use crate::error::{AttemptError, DeviceError};
 use crate::health::Fitness;
@@ -28,18 +28,18 @@ pub struct WorkerId {
 #[rtype(result = "()")]
 pub enum WorkerEvent {
     Pin(Pin),
-    /// These two bracket the part that has a time limit.
+    /// From here to `StepEnded` it has a time limit.
     StepBegan(PartitionLease),
+    /// It has the mutex.
+    TurnBegan(PartitionLease),
     StepEnded(PartitionLease),
     IsSetAside(Reply<bool>),
-    GoodProof,
+    GoodProof(CircuitSpec),
     /// Of a valid witness, with the self-test that followed.
     /// The reply says why the device is set aside, if it is.
     WrongProof(Fitness, Reply<Option<String>>),
     /// Offer this circuit no more for a while.
-    Suspend(CircuitSpec, Reply<()>),
-    /// Offer it again.
-    Resume(CircuitSpec, Reply<()>),
+    Suspend(CircuitSpec, Fault, Reply<()>),
     DeviceFailed(PartitionLease, DeviceError, Reply<()>),
     /// It is idle again.
     Finished(WorkerId),
@@ -107,24 +107,17 @@ pub enum Eviction {
     Taken,
 }
 
-/// From a device or a worker to the node.
+/// From a device to the node. The reply comes once any news in it is published.
 #[derive(Message)]
 #[rtype(result = "()")]
-pub enum NodeEvent {
-    /// The reply comes once any news in it is published.
-    Report(Box<DeviceReport>, Reply<()>),
-    /// The reply comes once every device has been told how long to pause.
-    TransferEnded {
-        class: Class,
-        arrived: bool,
-        reply: Reply<()>,
-    },
-}
+pub struct Report(pub Box<DeviceReport>, pub Reply<()>);
 
 /// One device's part of its node's status.
 pub struct DeviceReport {
     pub info: DeviceInfo,
     pub offers: Vec<CircuitSpec>,
+    /// The circuits that it has failed to load, and why.
+    pub unusable: Vec<(String, Fault)>,
     /// Present while it is set aside for a driver's error or a hang.
     pub failure: Option<Fatal>,
     pub usage: Usage,

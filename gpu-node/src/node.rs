@@ -13,14 +13,13 @@ use proofyard_groth16::host_memory;
 use proofyard_membership::{LoadOrder, LoadOutcome, Member, Orders, Status};
 use proofyard_queue::Queue;
 use proofyard_supervision::{ExitGuard, Fatal, Supervisor, ask, blocking};
-use proofyard_types::{CircuitSpec, Class, DeviceInfo, PerClass, Role};
+use proofyard_types::{CircuitSpec, DeviceInfo, Fault, Role};
 use proofyard_workload::ProvingKeyStore;
 
 use crate::device::{DeviceCommand, GpuDevice, OpenDevice};
 use crate::error::AttemptError;
-use crate::messages::{DeviceReport, NodeEvent, Pin};
+use crate::messages::{DeviceReport, Pin, Report};
 use crate::opener::{Opener, Unopened};
-use crate::transfer_backoff::TransferBackoff;
 use crate::turn_log::Usage;
 
 /// How often it looks for parameter files that have come or gone.
@@ -33,8 +32,6 @@ pub struct GpuNode {
     /// In the order of the overview's reports.
     devices: Vec<Recipient<DeviceCommand>>,
     overview: Overview,
-    /// One for each class, so that a large transfer which failed does not pause a small one.
-    backoffs: PerClass<TransferBackoff>,
     /// The latest for each circuit. They are carried out one at a time.
     load_orders: BTreeMap<String, LoadOrder>,
     is_obeying: bool,
@@ -47,8 +44,11 @@ pub struct GpuNode {
 /// All that the node's status is made from.
 struct Overview {
     host_memory: u64,
+    address: String,
     /// The circuits that it has parameters for.
     catalog: Vec<CircuitSpec>,
+    /// Those whose files are there but not whole, and what is wrong with each.
+    unfinished: BTreeMap<String, Fault>,
     /// The latest from each open device.
     reports: Vec<DeviceReport>,
     /// The others, by their ordinals.
@@ -58,7 +58,7 @@ struct Overview {
 
 #[derive(Message)]
 #[rtype(result = "()")]
-struct Catalog(Vec<CircuitSpec>);
+struct Catalog(Vec<CircuitSpec>, BTreeMap<String, Fault>);
 
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -86,8 +86,14 @@ impl Overview {
         let open = self.reports.iter().map(|report| &report.info);
         let mut devices: Vec<_> = open.chain(self.unopened.values()).cloned().collect();
         devices.sort_by_key(|device| device.ordinal);
+        let mut unusable = self.unfinished.clone();
+        for report in &self.reports {
+            unusable.extend(report.unusable.clone());
+        }
         Status {
             host_memory: self.host_memory,
+            address: self.address.clone(),
+            unusable,
             offers,
             devices,
             outcomes: self.outcomes.clone(),
@@ -125,6 +131,8 @@ impl GpuNode {
             .map(|device| (device.info.ordinal, device.info.clone()));
         let overview = Overview {
             host_memory: host_memory::total(),
+            address: opener.config.address.clone(),
+            unfinished: BTreeMap::new(),
             catalog,
             reports: devices.iter().map(first_report).collect(),
             unopened: listed.collect(),
@@ -142,7 +150,6 @@ impl GpuNode {
             opener,
             devices: Vec::new(),
             overview,
-            backoffs: PerClass::default(),
             load_orders: BTreeMap::new(),
             is_obeying: false,
             failures: 0,
@@ -223,14 +230,6 @@ impl GpuNode {
     /// The future ends once any news in the status is in the node's record.
     fn publish(&self) -> impl Future<Output = ()> + use<> {
         self.member.set_status(self.overview.status())
-    }
-
-    fn transfer_ended(&mut self, class: Class, arrived: bool) {
-        if let Some(pause) = self.backoffs[class].after_transfer(arrived) {
-            for device in &self.devices {
-                device.do_send(DeviceCommand::Pause(class, pause));
-            }
-        }
     }
 
     fn next_order(&self) -> Option<(String, LoadOrder)> {
@@ -335,8 +334,8 @@ fn watch_catalog(keys: Arc<dyn ProvingKeyStore>) -> impl Stream<Item = Catalog> 
     stream::unfold(keys, async |keys| {
         tokio::time::sleep(CATALOG_INTERVAL).await;
         let reader = keys.clone();
-        let circuits = blocking(move || reader.circuits()).await;
-        Some((Catalog(circuits), keys))
+        let catalog = blocking(move || Catalog(reader.circuits(), reader.unfinished())).await;
+        Some((catalog, keys))
     })
 }
 
@@ -352,7 +351,9 @@ impl Actor for GpuNode {
 impl Handler<Catalog> for GpuNode {
     type Result = ();
 
-    fn handle(&mut self, Catalog(catalog): Catalog, _: &mut Context<Self>) {
+    fn handle(&mut self, Catalog(catalog, unfinished): Catalog, _: &mut Context<Self>) {
+        // The devices' next report publishes it.
+        self.overview.unfinished = unfinished;
         if catalog == self.overview.catalog {
             return;
         }
@@ -391,28 +392,16 @@ impl Handler<Obeyed> for GpuNode {
     }
 }
 
-impl Handler<NodeEvent> for GpuNode {
+impl Handler<Report> for GpuNode {
     type Result = ();
 
-    fn handle(&mut self, event: NodeEvent, context: &mut Context<Self>) {
-        match event {
-            NodeEvent::Report(report, reply) => {
-                self.note_report(*report, context);
-                let published = self.publish();
-                actix::spawn(async {
-                    published.await;
-                    let _ = reply.send(());
-                });
-            }
-            NodeEvent::TransferEnded {
-                class,
-                arrived,
-                reply,
-            } => {
-                self.transfer_ended(class, arrived);
-                let _ = reply.send(());
-            }
-        }
+    fn handle(&mut self, Report(report, reply): Report, context: &mut Context<Self>) {
+        self.note_report(*report, context);
+        let published = self.publish();
+        actix::spawn(async {
+            published.await;
+            let _ = reply.send(());
+        });
     }
 }
 

@@ -134,7 +134,7 @@ fn test_and_warm(card: &Card, catalog: Vec<CircuitSpec>) -> Result<Inventory, Er
         match card.load(&spec, |_| false) {
             Ok(circuit) => inventory.residency.insert(spec, Arc::new(circuit)),
             Err(AttemptError::Device(error)) => return Err(Error::Device(error.0)),
-            Err(error) => inventory.withdraw(spec, card.ordinal, &error),
+            Err(error) => inventory.withdraw(&spec, card.ordinal, &error),
         }
     }
     Ok(inventory)

@@ -53,12 +53,14 @@ impl ResidentCircuit {
         })
     }
 
-    /// `None` if the proof is wrong. `is_wanted` is asked just before the wait for the mutex.
+    /// `None` if the proof is wrong. `is_wanted` is asked just before the wait for the mutex, and
+    /// `begin_turn` just after it. Either can call the proof off.
     pub fn prove(
         &self,
         assignment: &Assignment,
         bid: Bid,
         is_wanted: impl FnOnce() -> bool,
+        begin_turn: impl FnOnce() -> bool,
         watch: &mut Stopwatch,
     ) -> Result<Option<ProofBytes>, AttemptError> {
         let mut staged = self.prover.stage(assignment)?;
@@ -72,6 +74,9 @@ impl ResidentCircuit {
             ..bid
         };
         let mut permit = GpuMutex::acquire(&self.mutex, bid).ok_or(AttemptError::Abandoned)?;
+        if !begin_turn() {
+            return Err(AttemptError::Abandoned);
+        }
         watch.lap(Timing::LockWait);
         watch.mark(Timing::LockAcquiredAt);
         let kernels = permit.run(&mut *staged).map_err(run_error)?;
@@ -92,7 +97,7 @@ impl ResidentCircuit {
 
     /// Proves an assignment that is known to be valid. Returns whether the proof was right.
     pub fn rehearse(&self, assignment: &Assignment, bid: Bid) -> Result<bool, AttemptError> {
-        let proof = self.prove(assignment, bid, || true, &mut Stopwatch::start())?;
+        let proof = self.prove(assignment, bid, || true, || true, &mut Stopwatch::start())?;
         Ok(proof.is_some())
     }
 

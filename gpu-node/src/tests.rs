@@ -12,10 +12,10 @@ use proofyard_groth16::{
     ParamFile, Progress, Prover, Scheduler, SelfTest, Staged, Sums,
 };
 use proofyard_membership::{LoadOrder, Member, Node, Roster};
-use proofyard_queue::{Ending, Stage};
+use proofyard_queue::Stage;
 use proofyard_supervision::{Fatal, Supervisor, root};
 use proofyard_test_cluster::{PATIENCE, TestCluster, circuit, eventually};
-use proofyard_types::{CircuitSpec, Class, FaultCode, PartitionState, State};
+use proofyard_types::{CircuitSpec, Class, FaultCode, PartitionState};
 use proofyard_wire::Exchange;
 use proofyard_workload::ProvingKeyStore;
 use uuid::Uuid;
@@ -468,28 +468,23 @@ async fn express_work_is_proved_in_the_middle_of_another_turn() {
 }
 
 #[actix::test]
-async fn a_file_that_fails_a_run_is_blamed_and_opened_afresh_for_the_next_job() {
+async fn a_file_that_fails_a_run_is_blamed_and_opened_afresh_for_the_next_attempt() {
     let node = Fixture::new(1, PATIENCE, root().0).await;
     node.script.arrange(Mishap::RunFindsBadPoint);
     let job = node.feed(&normal()).await;
-    eventually("the job has failed", || {
-        node.cluster.job(job).state() == State::Failed
-    })
-    .await;
-    let Some((Ending::Failed(fault), _)) = node.cluster.job(job).ending else {
-        panic!("a failed job has its fault");
-    };
-    assert_eq!(fault.code, FaultCode::BadParameters);
+    let declined = node.cluster.await_state(job, PartitionState::Queued).await;
+    assert_eq!(declined.attempts, 0);
+    assert_eq!(declined.last_fault.unwrap().code, FaultCode::BadParameters);
     assert!(node.loaded().is_empty());
 
-    let job = node.feed(&normal()).await;
+    node.attempt(job).await;
     node.cluster
         .await_state(job, PartitionState::Verifying)
         .await;
 }
 
 #[actix::test]
-async fn a_circuit_that_will_not_load_is_left_to_another_device() {
+async fn a_circuit_that_will_not_load_costs_no_attempt() {
     let node = Fixture::new(2, PATIENCE, root().0).await;
     node.script.arrange(Mishap::LoadFindsNoMemory);
     let job = node.feed(&normal()).await;
@@ -501,17 +496,18 @@ async fn a_circuit_that_will_not_load_is_left_to_another_device() {
         .cluster
         .await_state(job, PartitionState::Verifying)
         .await;
-    assert_ne!(proved.device, declined.device);
+    assert_eq!(proved.attempts, 1);
 }
 
 #[actix::test]
-async fn a_circuit_that_no_device_can_load_fails_its_job_and_is_still_offered() {
+async fn a_circuit_that_would_not_load_is_named_until_it_has_given_a_proof() {
     let node = Fixture::new(1, PATIENCE, root().0).await;
     node.script.arrange(Mishap::LoadFindsNoMemory);
     let job = node.feed(&normal()).await;
-    eventually("the job has failed", || {
-        node.cluster.job(job).state() == State::Failed
-    })
-    .await;
-    assert!(node.record().proves(&normal()));
+    node.cluster.await_state(job, PartitionState::Queued).await;
+    let unusable = node.record().status.unusable;
+    assert_eq!(unusable[&normal().circuit].code, FaultCode::OutOfMemory);
+
+    node.attempt(job).await;
+    eventually("it is cleared", || node.record().status.unusable.is_empty()).await;
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use actix::{Actor, Addr, Handler, Message, Recipient, SyncContext};
 use proofyard_groth16::{Assignment, Fr, ProofBytes, host_memory};
-use proofyard_membership::{Held, Holder, Member, Node, Roster};
+use proofyard_membership::{Held, Holder, Member};
 use proofyard_queue::{Event, PartitionLease};
 use proofyard_supervision::{ExitGuard, Reply, ask, start_worker};
 use proofyard_types::{Class, Fault, FaultCode, Timing};
@@ -13,7 +13,7 @@ use proofyard_wire::Expected;
 
 use crate::card::Card;
 use crate::error::AttemptError;
-use crate::messages::{NodeEvent, Pin, WorkerEvent, WorkerId};
+use crate::messages::{Pin, WorkerEvent, WorkerId};
 use crate::mutex::Bid;
 use crate::resident::ResidentCircuit;
 use crate::stopwatch::Stopwatch;
@@ -39,7 +39,6 @@ pub struct WorkerLinks {
     pub member: Member,
     pub card: Arc<Card>,
     pub device: Recipient<WorkerEvent>,
-    pub node: Recipient<NodeEvent>,
 }
 
 /// It has a thread of its own.
@@ -76,52 +75,24 @@ impl GpuWorker {
 
     /// The synth node sends it, once it sees this worker's claim.
     fn await_assignment(&self, held: &HeldPartition, expected: Expected) -> Result<Assignment> {
-        let received = self
-            .await_transfer(held, &expected)
-            .ok_or(AttemptError::Abandoned)?;
-        let noted = ask(&self.links.node, |reply| NodeEvent::TransferEnded {
-            class: self.id.class,
-            arrived: received.is_ok(),
-            reply,
-        });
-        received.map_err(|cause| {
-            // The pause must begin first, or this node could take the partition straight back.
-            let _ = noted.blocking_recv();
+        let not_arrived = |cause: String| {
             let detail = format!("the assignment did not arrive: {cause}");
-            AttemptError::Failed(Fault::new(FaultCode::TransferFailed, detail))
-        })
-    }
-
-    /// The assignment, or why it did not arrive. `None` if the attempt ended for another reason.
-    fn await_transfer(
-        &self,
-        held: &HeldPartition,
-        expected: &Expected,
-    ) -> Option<Result<Assignment, String>> {
+            AttemptError::Declined(Fault::new(FaultCode::TransferFailed, detail))
+        };
         let started = Instant::now();
+        let most_bytes = held.circuit().assignment_bytes;
         loop {
-            if let Some(received) =
-                expected.receive(held.circuit().assignment_bytes, TRANSFER_CHECK)
-            {
-                return Some(received.map_err(|cause| cause.to_string()));
+            if let Some(received) = expected.receive(most_bytes, TRANSFER_CHECK) {
+                return received.map_err(|cause| not_arrived(cause.to_string()));
             }
             if started.elapsed() > TRANSFER_LIMIT {
-                return Some(Err(format!("it took over {TRANSFER_LIMIT:?}")));
+                return Err(not_arrived(format!("it took over {TRANSFER_LIMIT:?}")));
             }
             // A synth node that cannot reach this one ends the attempt. Only the store tells of that.
             if held.is_lost() {
-                let cause = "the synth node could not send it";
-                return self.sender_failed(held.lease).then(|| Err(cause.into()));
+                return Err(AttemptError::Abandoned);
             }
         }
-    }
-
-    fn sender_failed(&self, lease: PartitionLease) -> bool {
-        let Ok(job) = self.links.member.queue().job(lease.job) else {
-            return false;
-        };
-        let fault = job.partitions[lease.partition].fault_of(lease.fencing_token);
-        fault.is_some_and(|fault| fault.code == FaultCode::TransferFailed)
     }
 
     /// Returns what to tell the queue.
@@ -138,7 +109,9 @@ impl GpuWorker {
         watch.mark(Timing::StageStartedAt);
 
         let proof = self.prove_within_limit(held, &resident, assignment, &mut watch)?;
-        self.links.device.do_send(WorkerEvent::GoodProof);
+        self.links
+            .device
+            .do_send(WorkerEvent::GoodProof(held.circuit().clone()));
         let timings = &watch.report.timings;
         tracing::info!(
             device = self.links.card.ordinal,
@@ -164,9 +137,15 @@ impl GpuWorker {
         let device = &self.links.device;
         device.do_send(WorkerEvent::StepBegan(held.lease));
         let _step = ExitGuard::new(device.clone(), WorkerEvent::StepEnded(held.lease));
+        let ending = self.links.member.queue().watch_ending(held.lease.job);
+        let begin_turn = || {
+            device.do_send(WorkerEvent::TurnBegan(held.lease));
+            // The card stands idle meanwhile, so the store is asked only after a wake-up.
+            !(ending.is_woken() && held.is_lost())
+        };
         let is_wanted =
             || !held.is_lost() && matches!(self.ask_device(WorkerEvent::IsSetAside), Ok(false));
-        match resident.prove(assignment, self.bid(held), is_wanted, watch)? {
+        match resident.prove(assignment, self.bid(held), is_wanted, begin_turn, watch)? {
             Some(proof) => Ok(proof),
             None => Err(AttemptError::Failed(
                 self.diagnose(held, resident, assignment)?,
@@ -193,8 +172,8 @@ impl GpuWorker {
         }
     }
 
-    /// A wrong proof comes from a witness that breaks the circuit, or else from the device, whose
-    /// fault this returns.
+    /// A wrong proof comes from a witness that breaks the circuit, or else from the device. A job
+    /// that was admitted has a witness, so its synth node is the likelier cause of a broken one.
     fn diagnose(
         &self,
         held: &HeldPartition,
@@ -205,14 +184,12 @@ impl GpuWorker {
         if host_memory::check(unpacked_bytes).is_ok()
             && let Some(row) = resident.circuit.first_unsatisfied(assignment)
         {
-            let detail = format!(
-                "the witness breaks constraint {row} of {}",
-                held.circuit().circuit
-            );
-            return Err(AttemptError::BadInput(Fault::new(
-                FaultCode::UnsatisfiedWitness,
-                detail,
-            )));
+            let partition = &held.job.partitions[held.lease.partition];
+            let synth = partition.synth_node.as_deref().unwrap_or_default();
+            let circuit = &held.circuit().circuit;
+            let detail =
+                format!("the witness breaks constraint {row} of {circuit}; {synth} made it");
+            return Ok(Fault::new(FaultCode::UnsatisfiedWitness, detail));
         }
         let fitness = self.links.card.self_test()?;
         let mut detail = format!("device {} made a wrong proof", self.links.card.ordinal);
@@ -226,35 +203,17 @@ impl GpuWorker {
         match error {
             AttemptError::Abandoned => {}
             AttemptError::Failed(fault) => held.fail(held.here(fault)),
-            AttemptError::BadInput(fault) => held.abort(held.here(fault)),
-            AttemptError::Unloadable(fault) => self.leave_to_others(held, held.here(fault))?,
+            AttemptError::Declined(fault) => held.decline(held.here(fault)),
+            AttemptError::Unloadable(fault) => {
+                // First, or this device could take the partition straight back.
+                let spec = held.circuit().clone();
+                self.ask_device(|reply| WorkerEvent::Suspend(spec, fault.clone(), reply))?;
+                held.decline(held.here(fault));
+            }
             // It waits, since dropping the lease first would hand it back at no cost.
             AttemptError::Device(error) => {
                 self.ask_device(|reply| WorkerEvent::DeviceFailed(held.lease, error, reply))?
             }
-        }
-        Ok(())
-    }
-
-    /// Fails the job if no other device could load its circuit.
-    fn leave_to_others(&self, held: &HeldPartition, fault: Fault) -> Result<()> {
-        let spec = held.circuit();
-        // Before looking, so that two devices with the same fault do not each leave the job to the
-        // other.
-        self.ask_device(|reply| WorkerEvent::Suspend(spec.clone(), reply))?;
-        let nodes = held.with_retry(|queue| Ok(Roster::of(queue).nodes()?));
-        let nodes = nodes.ok_or(AttemptError::Abandoned)?;
-        // This node's other devices count even while it drains.
-        let could_prove = |node: &Node| {
-            node.proves(spec) || (node.name == self.links.member.name() && node.offers(spec))
-        };
-        if nodes.iter().any(could_prove) {
-            held.decline(fault);
-        } else {
-            // Later jobs then fail with the cause too, and do not wait for a node that will never
-            // come.
-            self.ask_device(|reply| WorkerEvent::Resume(spec.clone(), reply))?;
-            held.abort(fault);
         }
         Ok(())
     }

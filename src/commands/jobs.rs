@@ -10,7 +10,7 @@ use proofyard_types::Timing;
 use proofyard_workload::JobOverrides;
 use uuid::Uuid;
 
-use crate::terminal::{job_progress, or_dash, print};
+use crate::terminal::{job_progress, note, or_dash, print};
 
 /// How a client command reaches the coordinator, and prints its answer.
 #[derive(Args)]
@@ -61,14 +61,13 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn deliver(&self, connection: &Connection, job: JobView) -> Result<()> {
+    fn deliver(&self, connection: &Connection, client: &Client, job: JobView) -> Result<()> {
         if !self.wait && self.output.is_none() {
             return connection.show(&job);
         }
-        let client = connection.client()?;
         let id = job.id;
         if !job.has_ended() {
-            eprintln!("waiting for job {id}");
+            note(format!("waiting for job {id}"));
         }
         let job = client.follow(id, job_progress())?;
         connection.show(&job)?;
@@ -88,7 +87,7 @@ impl Outcome {
 /// A file that names a job, as `submit` and `verify` take it.
 #[derive(Args)]
 pub struct JobFile {
-    /// A job, a lotus-bench c1.json, a bare commit-1 output or a damocles C2 task; - for standard input
+    /// A job, a lotus-bench c1.json, a bare commit-1 output or a damocles C2 or SnapProve task; - for standard input
     file: PathBuf,
     /// The miner's number or ID address, if the file lacks it
     #[arg(long, value_name = "N", value_parser = miner_number)]
@@ -135,6 +134,9 @@ pub struct Submit {
     /// Your own name for it
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
+    /// Return a non-interactive PoRep's partition proofs, to aggregate with other sectors' yourself
+    #[arg(long)]
+    no_aggregation: bool,
     #[command(flatten)]
     outcome: Outcome,
     #[command(flatten)]
@@ -150,8 +152,13 @@ impl Submit {
                 "--output would overwrite the job's own file"
             );
         }
-        let job = self.connection.client()?.submit(&request)?;
-        self.outcome.deliver(&self.connection, job)
+        let client = self.connection.client()?;
+        let job = if self.no_aggregation {
+            client.submit_unaggregated(&request)?
+        } else {
+            client.submit(&request)?
+        };
+        self.outcome.deliver(&self.connection, &client, job)
     }
 }
 
@@ -195,8 +202,9 @@ pub struct Status {
 impl Status {
     pub fn run(self) -> Result<()> {
         let Target { id, connection } = self.target;
-        let job = connection.client()?.job(id, 0)?;
-        self.outcome.deliver(&connection, job)
+        let client = connection.client()?;
+        let job = client.job(id, 0)?;
+        self.outcome.deliver(&connection, &client, job)
     }
 }
 

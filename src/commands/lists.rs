@@ -112,7 +112,13 @@ fn describe_nodes(nodes: &[NodeView]) -> String {
         "memory",
         "devices [loaded]",
     ];
-    table(heading, nodes.iter().map(node_row))
+    let mut text = table(heading, nodes.iter().map(node_row));
+    for node in nodes {
+        for problem in &node.problems {
+            text += &format!("\n{}: {problem}", node.name);
+        }
+    }
+    text
 }
 
 fn node_row(node: &NodeView) -> [String; 6] {

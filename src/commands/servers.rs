@@ -9,7 +9,7 @@ use proofyard_workload::ProvingKeyStore;
 
 use crate::cluster::{Cluster, CoordinatorRole, GpuRole};
 use crate::flags::{
-    ApiFlags, DeviceFlags, NodeFlags, ParamFlags, RedisFlags, StateFlags, SynthFlags,
+    ApiFlags, DeviceFlags, GraceFlag, NodeFlags, ParamFlags, RedisFlags, StateFlags, SynthFlags,
 };
 use crate::listeners;
 use crate::logging::LogFlag;
@@ -48,7 +48,7 @@ pub struct Up {
     pub store: RedisFlags,
     /// With --redis: where to take assignments from synth nodes on other hosts
     #[arg(long, env = "PROOFYARD_ASSIGNMENTS", value_name = "ADDR", default_value = ANY_LOOPBACK_PORT)]
-    assignments: String,
+    pub assignments: String,
     /// HOST:PORT at which they reach it [default: the address of --assignments]
     #[arg(
         long,
@@ -56,7 +56,7 @@ pub struct Up {
         value_name = "ADDR",
         requires = "redis"
     )]
-    advertise: Option<String>,
+    pub advertise: Option<String>,
     #[command(flatten)]
     pub api: ApiFlags,
     #[command(flatten)]
@@ -116,6 +116,8 @@ pub struct Coordinator {
     #[command(flatten)]
     params: ParamFlags,
     #[command(flatten)]
+    grace: GraceFlag,
+    #[command(flatten)]
     pub logs: LogFlag,
 }
 
@@ -124,6 +126,10 @@ impl Coordinator {
         let params = checked_store(&self.params, &self.joining.state)?;
         let workload = FilecoinWorkload::new(params, false);
         Cluster {
+            node: NodeFlags {
+                step_timeout: None,
+                grace: self.grace,
+            },
             coordinator: Some(CoordinatorRole::new(&self.api, workload)?),
             ..self.joining.cluster()?
         }
@@ -179,7 +185,8 @@ pub struct GpuNode {
 impl GpuNode {
     pub fn run(self) -> Result<()> {
         let params = self.params.store(self.joining.state.data.cache());
-        ensure!(!params.circuits().is_empty(), "{}", params.why_empty());
+        let has_a_file = !params.circuits().is_empty() || !params.unfinished().is_empty();
+        ensure!(has_a_file, "{}", params.why_empty());
         params.check_keys()?;
         let port = listeners::assignments("--listen", &self.listen, self.advertise)?;
         let gpu = GpuRole {

@@ -10,8 +10,10 @@ use clap::{Args, value_parser};
 use ipnet::IpNet;
 use proofyard_queue::Backlog;
 
+use crate::host;
 use crate::listeners::{is_open, socket_path};
 
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1/128"];
 
 /// The HTTP and gRPC servers, and the limits on the jobs that they accept.
@@ -22,7 +24,7 @@ pub struct ApiFlags {
         long,
         env = "PROOFYARD_LISTEN",
         value_name = "ADDR",
-        default_value = "127.0.0.1:8080"
+        default_value = DEFAULT_LISTEN
     )]
     pub listen: String,
     /// Bearer token that HTTP clients must send. Required unless --listen is on loopback
@@ -141,6 +143,7 @@ impl ApiFlags {
                 bytes: self.max_backlog.0,
             },
             retention: Duration::from_secs_f64(self.keep_hours * 3600.0),
+            connections: host::connections_allowed()?,
         })
     }
 }

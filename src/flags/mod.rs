@@ -5,10 +5,10 @@ mod devices;
 mod nodes;
 mod storage;
 
-pub use api::ApiFlags;
+pub use api::{ApiFlags, DEFAULT_LISTEN};
 use clap::Args;
 pub use devices::Selection;
-pub use nodes::{BackendFlag, DeviceFlags, NodeFlags, SynthFlags};
+pub use nodes::{BackendFlag, DeviceFlags, GraceFlag, NodeFlags, SynthFlags};
 pub use storage::{DataFlag, FolderFlag, ParamFlags, RedisFlags, StateFlags};
 
 /// A group's defaults, for a cluster that a command starts for itself. The environment is not read.

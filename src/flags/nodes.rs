@@ -19,8 +19,15 @@ pub struct NodeFlags {
     /// Seconds after which synthesising or proving one partition is taken to have hung. The device is set aside, and a node with no other exits
     /// [default: 180, or 6 hours for proving on the CPU]
     #[arg(long, env = "PROOFYARD_STEP_TIMEOUT", value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
-    step_timeout: Option<u32>,
-    /// Seconds that running partitions get to finish after SIGTERM, before they are handed back
+    pub step_timeout: Option<u32>,
+    #[command(flatten)]
+    pub grace: GraceFlag,
+}
+
+/// How long a server takes to stop.
+#[derive(Args)]
+pub struct GraceFlag {
+    /// Seconds that calls in flight and running partitions get to finish after SIGTERM
     #[arg(
         long,
         env = "PROOFYARD_GRACE",
@@ -30,6 +37,12 @@ pub struct NodeFlags {
     grace: u32,
 }
 
+impl GraceFlag {
+    pub fn get(&self) -> Duration {
+        Duration::from_secs(self.grace.into())
+    }
+}
+
 impl NodeFlags {
     pub fn step_limit(&self, proves_on_cpu: bool) -> Duration {
         match self.step_timeout {
@@ -37,10 +50,6 @@ impl NodeFlags {
             None if proves_on_cpu => CPU_PROVING_LIMIT,
             None => STEP_LIMIT,
         }
-    }
-
-    pub fn grace(&self) -> Duration {
-        Duration::from_secs(self.grace.into())
     }
 }
 

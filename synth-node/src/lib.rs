@@ -9,6 +9,8 @@
 mod config;
 mod node;
 mod outbox;
+mod paths;
+mod routes;
 mod shipper;
 #[cfg(test)]
 mod tests;

@@ -1,24 +1,27 @@
 //! The synth-node actor. It claims a partition whenever a worker is idle, the outbox has room and a
 //! GPU node could take it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
 use futures_util::{Stream, StreamExt, stream};
 use proofyard_groth16::Assignment;
-use proofyard_membership::{Held, Member, Orders, Roster, Status};
+use proofyard_membership::{Held, Member, Node, Orders, Roster, Status};
 use proofyard_queue::{Lane, PartitionLease, Step};
 use proofyard_supervision::{
     ExitGuard, Fatal, StepLimit, Supervisor, Watchdog, WorkerPool, blocking, watchdog_ticks,
 };
-use proofyard_types::{CircuitSpec, Class, PerClass};
+use proofyard_types::{CircuitSpec, Class, PerClass, Role};
 use proofyard_wire::Exchange;
 use proofyard_workload::Synthesizer;
 use tokio::sync::watch;
 
 use crate::config::Config;
 use crate::outbox::Outbox;
-use crate::shipper::Shipper;
+use crate::routes::{Outlet, Routes, suits};
+use crate::shipper::{Shipper, Transferred};
 use crate::worker::{PlaceFreed, SynthWorker, Synthesize, WorkerEvent, WorkerId};
 
 /// Owns the workers, the outboxes, and what it knows of the GPU nodes.
@@ -32,10 +35,9 @@ pub struct SynthNode {
     workers: PerClass<WorkerPool<Addr<SynthWorker>>>,
     outboxes: PerClass<Outbox>,
     watchdog: Watchdog<PartitionLease>,
-    /// What the GPU nodes that take work can prove.
-    offers: Vec<CircuitSpec>,
-    /// Those of the offers that it should be making, for its shippers to see.
-    wanted: watch::Sender<Vec<CircuitSpec>>,
+    routes: Routes,
+    /// Those for the assignments that it should be making, for its shippers to see.
+    outlets: watch::Sender<Vec<Outlet>>,
     supervisor: Supervisor,
     _exit: ExitGuard<Fatal>,
 }
@@ -50,7 +52,7 @@ struct WorkAvailable(Class);
 
 #[derive(Message)]
 #[rtype(result = "()")]
-struct Offers(Vec<CircuitSpec>);
+struct Nodes(Vec<Node>);
 
 impl SynthNode {
     pub fn spawn(
@@ -81,25 +83,68 @@ impl SynthNode {
                     Outbox::new(config.workers_of(class), config.outbox_limit())
                 }),
                 watchdog: Watchdog::default(),
-                offers: Vec::new(),
-                wanted: watch::Sender::default(),
+                routes: Routes::default(),
+                outlets: watch::Sender::default(),
                 _exit: ExitGuard::new(supervisor.clone(), Fatal::ActorStopped("synth node")),
                 supervisor,
             }
         });
     }
 
-    /// An assignment that no GPU node can take would sit in the outbox and block it.
-    fn update_wanted(&mut self, context: &mut Context<Self>) {
-        let mut wanted = self.offers.clone();
-        wanted.retain(|circuit| self.status.has_room_for(circuit));
-        if self.member.is_draining() {
-            wanted.clear();
+    /// Probes the GPU nodes that are new, or that it has failed to reach.
+    fn probe_paths(&mut self, context: &mut Context<Self>) {
+        let Routes { nodes, paths } = &mut self.routes;
+        let gpus = || nodes.iter().filter(|node| node.role == Role::Gpu);
+        let names: Vec<_> = gpus().map(|node| node.name.as_str()).collect();
+        for class in Class::ALL {
+            let due = paths[class].begin_probes(&names, Instant::now());
+            for gpu in gpus().filter(|gpu| due.contains(&gpu.name)).cloned() {
+                let name = gpu.name.clone();
+                let probed = actix::fut::wrap_future::<_, Self>(blocking(move || probe(&gpu)));
+                context.spawn(probed.map(move |outcome, node, context| {
+                    node.routes.paths[class].note_probe(&name, outcome, Instant::now());
+                    node.paths_changed(context);
+                }));
+            }
         }
-        if wanted == *self.wanted.borrow() {
+    }
+
+    fn paths_changed(&mut self, context: &mut Context<Self>) {
+        let paths = Class::ALL.map(|class| &self.routes.paths[class]);
+        let broken: BTreeMap<_, _> = paths.iter().flat_map(|paths| paths.broken()).collect();
+        if broken != self.status.unreachable {
+            for (node, cause) in &broken {
+                if !self.status.unreachable.contains_key(node) {
+                    tracing::warn!(node, cause, "cannot send to a GPU node");
+                }
+            }
+            self.status.unreachable = broken;
+            drop(self.member.set_status(self.status.clone()));
+        }
+        self.update_outlets(context);
+    }
+
+    fn wanted_circuits(&self, class: Class) -> Vec<CircuitSpec> {
+        let mut circuits = Vec::new();
+        for Outlet { circuit, .. } in self.outlets.borrow().iter() {
+            if circuit.class() == class && !circuits.contains(circuit) {
+                circuits.push(circuit.clone());
+            }
+        }
+        circuits
+    }
+
+    /// An assignment that no GPU node can take would sit in the outbox and block it.
+    fn update_outlets(&mut self, context: &mut Context<Self>) {
+        let mut outlets = self.routes.outlets();
+        outlets.retain(|outlet| self.status.has_room_for(&outlet.circuit));
+        if self.member.is_draining() {
+            outlets.clear();
+        }
+        if outlets == *self.outlets.borrow() {
             return;
         }
-        self.wanted.send_replace(wanted);
+        self.outlets.send_replace(outlets);
         for class in Class::ALL {
             self.workers[class].wake();
             self.claim(class, context);
@@ -107,15 +152,21 @@ impl SynthNode {
     }
 
     fn claim(&mut self, class: Class, context: &mut Context<Self>) {
-        let mut circuits = self.wanted.borrow().clone();
-        circuits.retain(|circuit| circuit.class() == class);
+        let circuits = self.wanted_circuits(class);
         let may_claim =
             !circuits.is_empty() && !self.member.is_draining() && self.outboxes[class].has_room();
         if !may_claim || !self.workers[class].begin_claim() {
             return;
         }
         let member = self.member.clone();
-        let claimed = blocking(move || member.claim(|claimer| claimer.synthesis(class, &circuits)));
+        let nodes = self.routes.nodes.clone();
+        let claimed = blocking(move || {
+            member.claim(|claimer| {
+                claimer.synthesis(class, &circuits, &|job, partition| {
+                    suits(member.name(), &nodes, &job.spec.circuit, partition)
+                })
+            })
+        });
         context.spawn(claimed.into_actor(self).map(move |held, node, context| {
             match held {
                 Some(held) => node.assign(class, held, context),
@@ -129,17 +180,22 @@ impl SynthNode {
         let bytes = self.status.assignment_bytes(held.circuit());
         self.outboxes[class].add(bytes);
         let place = ExitGuard::new(context.address().recipient(), PlaceFreed { class, bytes });
-        self.workers[class]
-            .assign()
-            .do_send(Synthesize { held, place });
+        let partition = &held.job.partitions[held.lease.partition];
+        let takers = self.routes.takers(held.circuit(), partition);
+        self.workers[class].assign().do_send(Synthesize {
+            held,
+            place,
+            takers,
+        });
     }
 
-    fn ship(&self, task: Synthesize, assignment: Assignment) {
-        let Synthesize { held, place } = task;
+    fn ship(&self, task: Synthesize, assignment: Assignment, context: &Context<Self>) {
+        let Synthesize { held, place, .. } = task;
         let shipper = Shipper {
             member: self.member.clone(),
             exchange: self.exchange.clone(),
-            wanted: self.wanted.subscribe(),
+            outlets: self.outlets.subscribe(),
+            node: context.address().recipient(),
             held: Arc::new(held),
         };
         actix::spawn(async move {
@@ -149,23 +205,22 @@ impl SynthNode {
     }
 }
 
-/// What the GPU nodes offer: now, and whenever that may have changed.
-fn watch_offers(roster: Roster) -> impl Stream<Item = Offers> {
+/// A node in this process needs no path, and one that gives no address is tried with real work.
+fn probe(gpu: &Node) -> Result<(), String> {
+    let address = &gpu.status.address;
+    if gpu.is_in_this_process() || address.is_empty() {
+        return Ok(());
+    }
+    Exchange::probe(address).map_err(|cause| format!("at {address:?} ({cause})"))
+}
+
+/// The live nodes: now, and whenever they may have changed.
+fn watch_nodes(roster: Roster) -> impl Stream<Item = Nodes> {
     let changes = roster.watch_nodes().repeating(());
     stream::iter([()]).chain(changes).filter_map(move |()| {
         let roster = roster.clone();
-        async move {
-            // While the store is away, the last ones stand.
-            let nodes = blocking(move || roster.nodes()).await.ok()?;
-            let working = nodes.into_iter().filter(|node| !node.draining);
-            let mut offers = Vec::new();
-            for offer in working.flat_map(|node| node.status.offers) {
-                if !offers.contains(&offer) {
-                    offers.push(offer);
-                }
-            }
-            Some(Offers(offers))
-        }
+        // While the store is away, the last ones stand.
+        async move { blocking(move || roster.nodes()).await.ok().map(Nodes) }
     })
 }
 
@@ -178,7 +233,7 @@ impl Actor for SynthNode {
             let lane = queue.watch_lane(Lane::new(Step::Synthesis, class));
             context.add_message_stream(lane.repeating(WorkAvailable(class)));
         }
-        context.add_message_stream(watch_offers(Roster::of(queue)));
+        context.add_message_stream(watch_nodes(Roster::of(queue)));
         context.add_message_stream(self.member.orders());
         context.add_message_stream(watchdog_ticks(Tick));
     }
@@ -187,7 +242,8 @@ impl Actor for SynthNode {
 impl Handler<Tick> for SynthNode {
     type Result = ();
 
-    fn handle(&mut self, _: Tick, _: &mut Context<Self>) {
+    fn handle(&mut self, _: Tick, context: &mut Context<Self>) {
+        self.probe_paths(context);
         if let Some((lease, limit)) = self.watchdog.tick() {
             self.supervisor
                 .do_send(self.member.forfeit_hung(lease, limit));
@@ -204,12 +260,23 @@ impl Handler<WorkAvailable> for SynthNode {
     }
 }
 
-impl Handler<Offers> for SynthNode {
+impl Handler<Nodes> for SynthNode {
     type Result = ();
 
-    fn handle(&mut self, Offers(offers): Offers, context: &mut Context<Self>) {
-        self.offers = offers;
-        self.update_wanted(context);
+    fn handle(&mut self, Nodes(nodes): Nodes, context: &mut Context<Self>) {
+        self.routes.nodes = nodes.into();
+        self.probe_paths(context);
+        self.paths_changed(context);
+    }
+}
+
+impl Handler<Transferred> for SynthNode {
+    type Result = ();
+
+    fn handle(&mut self, transfer: Transferred, context: &mut Context<Self>) {
+        let paths = &mut self.routes.paths[transfer.class];
+        paths.note_transfer(&transfer.node, transfer.outcome, Instant::now());
+        self.paths_changed(context);
     }
 }
 
@@ -217,7 +284,7 @@ impl Handler<Orders> for SynthNode {
     type Result = ();
 
     fn handle(&mut self, _: Orders, context: &mut Context<Self>) {
-        self.update_wanted(context);
+        self.update_outlets(context);
     }
 }
 
@@ -246,7 +313,7 @@ impl Handler<WorkerEvent> for SynthNode {
             WorkerEvent::Finished(id, shipment) => {
                 if let Some(shipment) = shipment {
                     let (task, assignment) = *shipment;
-                    self.ship(task, assignment);
+                    self.ship(task, assignment, context);
                 }
                 self.workers[id.class].release(id.number);
                 self.claim(id.class, context);

@@ -2,81 +2,117 @@
 
 use std::sync::Arc;
 
+use actix::{Message, Recipient};
 use proofyard_groth16::Assignment;
 use proofyard_membership::{Held, Member};
-use proofyard_queue::{Destination, PartitionLease, Result, Stage};
+use proofyard_queue::{Destination, Partition, PartitionLease, Result, Stage};
 use proofyard_supervision::blocking;
-use proofyard_types::{CircuitSpec, Fault, FaultCode};
+use proofyard_types::{Class, Fault, FaultCode};
 use proofyard_wire::Exchange;
 use tokio::sync::watch;
+
+use crate::routes::Outlet;
+
+/// How a transfer to a GPU node went.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Transferred {
+    pub node: String,
+    pub class: Class,
+    pub outcome: std::result::Result<(), String>,
+}
 
 /// A task of its [`SynthNode`](crate::node::SynthNode). It mostly waits, so it has no thread.
 pub struct Shipper {
     pub member: Member,
     pub exchange: Exchange,
-    /// The circuits whose assignments are worth holding.
-    pub wanted: watch::Receiver<Vec<CircuitSpec>>,
+    /// An assignment is worth holding while one of these could take it.
+    pub outlets: watch::Receiver<Vec<Outlet>>,
+    pub node: Recipient<Transferred>,
     pub held: Arc<Held<PartitionLease>>,
 }
 
 impl Shipper {
     /// Whatever has not been delivered when it returns is handed back.
     pub async fn ship(mut self, assignment: Assignment) {
-        let Some(destination) = self.await_destination().await else {
+        let Some((gpu_node, destination)) = self.await_destination().await else {
             return;
         };
-        if self.deliver(destination, assignment).await {
+        if self.deliver(gpu_node, destination, assignment).await {
             self.await_takeover().await;
         }
     }
 
-    /// `None` if the lease is lost, or no GPU worker will come for it.
-    async fn await_destination(&mut self) -> Option<Destination> {
+    /// With its GPU node's name. `None` if the lease is lost, or no GPU worker will come for it.
+    async fn await_destination(&mut self) -> Option<(String, Destination)> {
         let lease = self.held.lease;
         let mut news = self
             .member
             .queue()
             .watch_partition(lease.job, lease.partition);
         loop {
-            match self.stored_stage().await {
-                Ok(Some(Stage::Fetching { destination, .. })) => return Some(destination),
-                Ok(Some(_)) if !self.is_wanted() => return None,
+            match self.stored_partition().await {
+                Ok(Some(Partition {
+                    stage: Stage::Fetching { destination, .. },
+                    gpu_node,
+                    ..
+                })) => return Some((gpu_node?, destination)),
+                Ok(Some(partition)) if !self.has_outlet(&partition.takers) => return None,
                 Ok(None) => return None,
                 // The assignment is worth keeping while the store is away.
                 Ok(Some(_)) | Err(_) => {}
             }
             tokio::select! {
                 () = news.next() => {}
-                changed = self.wanted.changed() => changed.ok()?,
+                changed = self.outlets.changed() => changed.ok()?,
             }
         }
     }
 
-    fn is_wanted(&self) -> bool {
-        let wanted = self.wanted.borrow();
-        wanted
-            .iter()
-            .any(|circuit| circuit.matches(self.held.circuit()))
+    fn has_outlet(&self, takers: &[String]) -> bool {
+        self.outlets.borrow().iter().any(|outlet| {
+            let may_take = takers.is_empty() || takers.contains(&outlet.node);
+            may_take && outlet.circuit.matches(self.held.circuit())
+        })
     }
 
-    /// Returns whether it arrived.
-    async fn deliver(&self, destination: Destination, assignment: Assignment) -> bool {
+    /// Returns whether it arrived. A failure is the path's, and costs the job nothing.
+    async fn deliver(
+        &self,
+        node: String,
+        destination: Destination,
+        assignment: Assignment,
+    ) -> bool {
+        let Destination { address, secret } = destination;
         let exchange = self.exchange.clone();
         let held = self.held.clone();
-        let sender = self.member.name().to_owned();
-        blocking(move || {
-            let _in_span = held.span().entered();
-            let Destination { address, secret } = destination;
-            let Err(cause) = exchange.deliver(&address, secret, assignment) else {
-                return true;
-            };
-            let detail = format!(
-                "{sender} could not send the assignment to {address:?} (see the GPU node's --advertise): {cause}"
-            );
-            held.fail(Fault::new(FaultCode::TransferFailed, detail));
-            false
-        })
-        .await
+        let dialled = address.clone();
+        let sent = blocking(
+            move || match exchange.deliver(&dialled, secret, assignment) {
+                Err(cause) if cause.was_unexpected() && held.is_lost() => None,
+                outcome => Some(outcome),
+            },
+        );
+        let Some(outcome) = sent.await else {
+            return false;
+        };
+        let outcome = outcome.map_err(|cause| format!("at {address:?} ({cause})"));
+        let transferred = Transferred {
+            node: node.clone(),
+            class: self.held.circuit().class(),
+            outcome: outcome.clone(),
+        };
+        // The path must close first, or this node could take the partition straight back.
+        let _ = self.node.send(transferred).await;
+        let Err(cause) = outcome else {
+            return true;
+        };
+        let sender = self.member.name();
+        let detail = format!("{sender} could not send the assignment to {node} {cause}");
+        let fault = Fault::new(FaultCode::TransferFailed, detail);
+        let held = self.held.clone();
+        blocking(move || held.span().in_scope(|| held.decline(fault))).await;
+        false
     }
 
     /// Letting go before the GPU node has taken over would hand the partition back.
@@ -86,16 +122,16 @@ impl Shipper {
             .member
             .queue()
             .watch_partition(lease.job, lease.partition);
-        while !matches!(self.stored_stage().await, Ok(None)) {
+        while !matches!(self.stored_partition().await, Ok(None)) {
             news.next().await;
         }
         self.held.forget();
     }
 
     /// `None` once this node's lease is over.
-    async fn stored_stage(&self) -> Result<Option<Stage>> {
+    async fn stored_partition(&self) -> Result<Option<Partition>> {
         let queue = self.member.queue().clone();
         let lease = self.held.lease;
-        blocking(move || queue.stage(lease)).await
+        blocking(move || queue.partition(lease)).await
     }
 }

@@ -8,7 +8,7 @@ use proofyard_membership::Held;
 use proofyard_queue::{Event, PartitionLease};
 use proofyard_supervision::{ExitGuard, start_worker};
 use proofyard_types::{Class, Fault, FaultCode};
-use proofyard_workload::{Code, Synthesizer};
+use proofyard_workload::Synthesizer;
 
 /// Which of a node's workers.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +23,8 @@ pub struct WorkerId {
 pub struct Synthesize {
     pub held: Held<PartitionLease>,
     pub place: ExitGuard<PlaceFreed>,
+    /// The GPU nodes that may claim it, or none for any.
+    pub takers: Vec<String>,
 }
 
 /// Sent once a partition has left the outbox, by whatever way.
@@ -69,7 +71,8 @@ impl SynthWorker {
     }
 
     /// `None` if the attempt is over.
-    fn synthesize(&self, held: &Held<PartitionLease>) -> Option<Assignment> {
+    fn synthesize(&self, task: &Synthesize) -> Option<Assignment> {
+        let held = &task.held;
         let lease = held.lease;
         let Some(input) = held.with_retry(|queue| queue.input(lease.job, lease.partition))? else {
             let detail = "the partition's input is gone from the store; submit the job again";
@@ -82,14 +85,15 @@ impl SynthWorker {
         let outcome = self.synthesizer.synthesize_compact(&input);
         drop(step);
 
+        let takers = task.takers.clone();
         match outcome {
-            Ok(assignment) if held.report(&Event::Synthesized) => {
+            Ok(assignment) if held.report(&Event::Synthesized { takers }) => {
                 tracing::info!(circuit = held.circuit().circuit, "synthesised");
                 return Some(assignment);
             }
             Ok(_) => {}
-            Err(refusal) if refusal.code == Code::Internal => held.fail(refusal.into()),
-            Err(refusal) => held.abort(refusal.into()),
+            // The input was checked when it was admitted, so this node may be the cause.
+            Err(refusal) => held.fail(held.here(refusal.into())),
         }
         None
     }
@@ -104,7 +108,7 @@ impl Handler<Synthesize> for SynthWorker {
 
     fn handle(&mut self, task: Synthesize, _: &mut Self::Context) {
         let _in_span = task.held.span().entered();
-        let assignment = task.held.failing_on_panic(|| self.synthesize(&task.held));
+        let assignment = task.held.failing_on_panic(|| self.synthesize(&task));
         let shipment = assignment.map(|assignment| Box::new((task, assignment)));
         self.node.do_send(WorkerEvent::Finished(self.id, shipment));
     }

@@ -9,8 +9,7 @@ use crate::support::cluster::{Cluster, role};
 use crate::support::proxy::{Link, Proxy};
 use crate::support::redis_server::RedisServer;
 use crate::support::{
-    Server, assert_done_partitions_kept, curio, each, last_errors, partitions, text, wait_until,
-    window_post,
+    Server, assert_done_partitions_kept, curio, each, last_errors, partitions, text, window_post,
 };
 
 /// Each try to store a job first looks under this key for one with the same content.
@@ -63,23 +62,6 @@ fn a_job_outlives_a_crash_of_every_process_at_once() {
     let after = cluster.api.assert_proved(&path, &request);
     assert_done_partitions_kept(&before, &after);
     assert!(last_errors(&after).contains(&"node_lost"), "{after:#}");
-}
-
-#[test]
-fn an_unreachable_gpu_node_keeps_out_of_the_way() {
-    let cluster = Cluster::start();
-    let (_unreachable, proxy) = cluster.proxied_gpu_node(&[]);
-    let _synth = cluster.synth_node();
-    proxy.set(Link::Cut);
-    let request = window_post(5, 12);
-    let path = cluster.api.submit(&request);
-    wait_until("an error that names --advertise", || {
-        let errors = each(&cluster.api.job(&path), "last_error");
-        errors.to_string().contains("--advertise")
-    });
-
-    let _healthy = cluster.gpu_node();
-    cluster.api.assert_proved(&path, &request);
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! `doctor` and `health`.
 
 use std::fs;
+use std::net::TcpListener;
 use std::process::Command;
 
+use proofyard_filecoin::params::ParamName;
 use serde_json::Value;
 use tempfile::tempdir;
 
-use crate::support::{file_name, link, params, proofyard, text};
+use crate::support::{Server, file_name, link, params, proofyard, text};
 
 /// Each is a line: "verdict check: detail -> remedy".
 #[derive(Debug)]
@@ -15,7 +17,11 @@ struct Findings(Vec<String>);
 impl Findings {
     /// The exit status must agree with them.
     fn of(doctor: &mut Command) -> Self {
-        let output = doctor.arg("--json").output().unwrap();
+        let output = doctor
+            .arg("--json")
+            .env("PROOFYARD_LISTEN", "127.0.0.1:0")
+            .output()
+            .unwrap();
         let found: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
         let findings = Self(found.iter().map(as_line).collect());
         assert_eq!(output.status.success(), !findings.has("problem", ""));
@@ -74,6 +80,22 @@ fn it_passes_a_sound_host_and_names_each_bad_file() {
     doctor(&["synth-node", "--synth-memory", "1GiB"]).assert_has("warning memory", "1.0 GiB");
     doctor(&["--listen", "0.0.0.0:0"]).assert_has("problem api", "--token");
 
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = taken.local_addr().unwrap().to_string();
+    doctor(&["--listen", &taken]).assert_has("problem api", &taken);
+    doctor(&["--grpc", &taken]).assert_has("problem api", &taken);
+    doctor(&["gpu-node", "--listen", &taken]).assert_has("problem api", &taken);
+    let up = Server::up(params(), &[]);
+    let own = up.url.trim_start_matches("http://");
+    doctor(&["--listen", own]).assert_has("warning api", "already");
+
+    let aggregation_key = ParamName::SnarkPack.file_name();
+    fs::write(folder.join(aggregation_key), "<html>").unwrap();
+    doctor(&["--insecure-params"]).assert_has("problem parameters", "snarkpack");
+    fs::remove_file(folder.join(&file)).unwrap();
+    link(&file, &folder.join("unmounted"), folder);
+    doctor(&["--insecure-params"]).assert_has("problem parameters", "is a link to");
+
     fs::remove_file(folder.join(&key)).unwrap();
     doctor(&["coordinator", "--insecure-params"]).assert_has("problem parameters", "--keys-only");
 }
@@ -81,7 +103,7 @@ fn it_passes_a_sound_host_and_names_each_bad_file() {
 #[cfg(feature = "redis-tests")]
 #[test]
 fn it_names_each_redis_setting_that_risks_jobs() {
-    use crate::support::redis_server::RedisServer;
+    use crate::support::redis_server::{RedisServer, free_port};
 
     let doctor = |redis: &RedisServer, password| {
         let mut command = proofyard(&["doctor", "synth-node", "--redis", &redis.url]);
@@ -105,6 +127,24 @@ fn it_names_each_redis_setting_that_risks_jobs() {
     let careful = RedisServer::start(&["--maxmemory", "12gb", "--requirepass", "a/b@c#d%"]);
     doctor(&careful, "a/b@c#d%\r\n").assert_has("ok redis", "durable");
     doctor(&careful, "wrong").assert_has("problem redis", "password");
+
+    let limited = RedisServer::start(&[]);
+    limited.command(&[
+        "ACL",
+        "SETUSER",
+        "default",
+        "-zrem",
+        "-watch",
+        "resetchannels",
+    ]);
+    let findings = doctor(&limited, "");
+    findings.assert_has("problem redis", "user PUBLISH, SUBSCRIBE, WATCH, ZREM ->");
+    let replica = RedisServer::start(&["--replicaof", "127.0.0.1", &limited.port.to_string()]);
+    doctor(&replica, "").assert_has("problem redis", "replica");
+    let cluster_port = free_port().to_string();
+    let sharded =
+        RedisServer::start(&["--cluster-enabled", "yes", "--cluster-port", &cluster_port]);
+    doctor(&sharded, "").assert_has("problem redis", "Cluster");
 }
 
 #[cfg(feature = "redis-tests")]

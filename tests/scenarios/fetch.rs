@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -26,6 +27,12 @@ enum Manner {
     /// Serves the first MiB, and then has no such file.
     Vanishes,
     Html,
+    /// Sends at most a MiB for each request, and says so.
+    Rationed,
+    /// Its own copy ends after a MiB.
+    HasPart,
+    /// Breaks off after two MiB, answers the next requests with one mishap each, and is then good.
+    Troubled,
 }
 
 fn content(extension: &str) -> Vec<u8> {
@@ -67,10 +74,48 @@ fn serve(mut connection: TcpStream, state: &Mutex<State>) {
     if extension == "params" {
         state.starts.push(start);
     }
-    let _ = connection.write_all(&answer(state.manner, &content(extension), start));
+    let file = content(extension);
+    let answer = match state.manner {
+        Manner::Troubled if extension == "params" => mishap(state.starts.len(), &file, start),
+        manner => answer(manner, &file, start),
+    };
+    let _ = connection.write_all(&answer);
+}
+
+fn partial(file: &[u8], span: Range<usize>) -> Vec<u8> {
+    let head = format!(
+        "HTTP/1.1 206 X\r\nContent-Range: bytes {}-{}/{}\r\nContent-Length: {}\r\n\r\n",
+        span.start,
+        span.end - 1,
+        file.len(),
+        span.len()
+    );
+    [
+        head.replace(" X", " X\r\nConnection: close").as_bytes(),
+        &file[span],
+    ]
+    .concat()
+}
+
+/// The answer to that request, counting from one.
+fn mishap(request: usize, file: &[u8], start: usize) -> Vec<u8> {
+    match request {
+        1 => partial(file, 0..2 * MIB),
+        2 => b"HTTP/1.1 429 X\r\nRetry-After: 1\r\nConnection: close\r\n\r\n".into(),
+        3 => answer(Manner::Html, file, start),
+        4 => b"HTTP/1.1 200 X\r\nConnection: close\r\n\r\nBack soon".into(),
+        5 => answer(Manner::IgnoresRanges, file, start)[..MIB].into(),
+        6 => partial(file, start + 1..file.len()),
+        _ => partial(file, start - 1000..file.len()),
+    }
 }
 
 fn answer(manner: Manner, file: &[u8], start: usize) -> Vec<u8> {
+    match manner {
+        Manner::Rationed => return partial(file, start..file.len().min(start + MIB)),
+        Manner::HasPart if file.len() > MIB => return answer(manner, &file[..MIB], start),
+        _ => {}
+    }
     let (status, body): (u16, &[u8]) = match manner {
         Manner::Html => (200, b"<html>Try again later</html>"),
         Manner::IgnoresRanges => (200, file),
@@ -170,11 +215,31 @@ fn a_fetch_resumes_within_a_run_and_between_runs() {
 }
 
 #[test]
+fn no_answer_loses_what_has_been_fetched() {
+    let gateway = Gateway::start(Manner::Troubled);
+    succeeds(&mut gateway.fetch());
+    gateway.assert_whole(&[0, 2, 2, 2, 2, 2, 2].map(|mib| mib * MIB));
+
+    let gateway = Gateway::start(Manner::Rationed);
+    succeeds(&mut gateway.fetch());
+    gateway.assert_whole(&[0, MIB, 2 * MIB]);
+}
+
+#[test]
+fn each_gateway_of_a_list_goes_on_where_the_last_left_off() {
+    let [first, second, third] =
+        [Manner::Vanishes, Manner::HasPart, Manner::Good].map(Gateway::start);
+    let list = format!("{}, {},{}", first.url, second.url, third.url);
+    succeeds(third.fetch().env("IPFS_GATEWAY", list));
+    third.assert_whole(&[MIB]);
+}
+
+#[test]
 fn a_wrong_leftover_is_fetched_again() {
     for (manner, leftover, starts) in [
         (Manner::Good, 10, &[10, 0][..]),
         (Manner::Good, PARAMS_BYTES + 1, &[PARAMS_BYTES + 1, 0]),
-        (Manner::IgnoresRanges, 10, &[10]),
+        (Manner::IgnoresRanges, 10, &[10, 0]),
     ] {
         let gateway = Gateway::start(manner);
         succeeds(gateway.fetch().arg("--keys-only"));

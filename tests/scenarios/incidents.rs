@@ -102,21 +102,22 @@ fn witnesses_do_not_pile_up_and_work_that_can_never_fit_says_so() {
 }
 
 #[test]
-fn a_card_too_small_leaves_the_circuit_to_another_or_fails_the_job() {
+fn a_card_too_small_leaves_the_circuit_to_another_and_the_job_says_so() {
     let cluster = Cluster::start();
     let api = &cluster.api;
     let _synth = cluster.synth_node();
     let small = cluster.gpu_node();
     small.start_fault("too-small");
-    let path = api.submit(&window_post(1, 1));
-    assert_eq!(api.wait(&path)["error"]["code"], "out_of_memory");
+    let request = window_post(1, 6);
+    let path = api.submit(&request);
+    api.wait_until_waiting_for(&path, "[out_of_memory]");
 
     let large = cluster.gpu_node_with_one_worker();
-    let job = api.prove(&window_post(2, 6));
+    let job = api.assert_proved(&path, &request);
     assert_eq!(each(&job, "node"), json!(vec![large.name(); 3]));
     assert_eq!(each(&job, "attempts"), json!([1, 1, 1]));
     let small = api.node(&small.name());
-    assert!(!items(&small["circuits"]).contains(&json!("wpost-2k")));
+    assert!(small["problems"].to_string().contains("wpost-2k"));
 }
 
 fn loaded_circuits(up: &Server) -> Value {
@@ -255,6 +256,8 @@ fn nothing_is_proved_from_half_a_transfer_or_another_wire_version() {
     let cluster = Cluster::start();
     let _synth = cluster.synth_node();
     let (gpu, proxy) = cluster.proxied_gpu_node(&[]);
+    // So that the first damage does not fall on the probe.
+    cluster.api.prove(&window_post(0, 1));
     for (seed, damage) in [
         (1, Link::FlipAt(IN_VERSION)),
         (2, Link::FlipAt(IN_OFFER)),
@@ -263,9 +266,9 @@ fn nothing_is_proved_from_half_a_transfer_or_another_wire_version() {
     ] {
         proxy.set(damage);
         let job = cluster.api.prove(&window_post(seed, 1));
-        assert_eq!(each(&job, "attempts"), json!([2]), "{damage:?}");
+        assert_eq!(each(&job, "attempts"), json!([1]), "{damage:?}");
         assert_eq!(last_errors(&job), ["transfer_failed"], "{damage:?}");
     }
     gpu.wait_for_log("run the same release on both");
-    assert_eq!(gpu.log().matches(" proved ").count(), 4);
+    wait_until_eq("its proofs", 5, || gpu.log().matches(" proved ").count());
 }

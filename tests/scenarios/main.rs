@@ -3,13 +3,17 @@
 
 mod access;
 mod bad_input;
+#[cfg(feature = "fault-tests")]
+mod broken_nodes;
 #[cfg(feature = "redis-tests")]
 mod cluster;
 mod commands;
 #[cfg(feature = "redis-tests")]
 mod compatibility;
+#[cfg(feature = "fault-tests")]
+mod crowds;
 mod doctor;
-#[cfg(feature = "redis-tests")]
+#[cfg(feature = "fault-tests")]
 mod fault_run;
 mod fetch;
 mod gpu_mutex;
@@ -23,4 +27,10 @@ mod one_host;
 mod parameters;
 #[cfg(feature = "fault-tests")]
 mod promises;
+#[cfg(feature = "redis-tests")]
+mod proxies;
+#[cfg(feature = "fault-tests")]
+mod short_host;
+#[cfg(feature = "fault-tests")]
+mod stopping;
 mod support;

@@ -47,9 +47,10 @@ fn a_gpu_node_without_parameters_says_how_to_get_them() {
 }
 
 #[test]
-fn a_damaged_file_fails_its_job_by_name_and_a_repaired_one_serves_a_retry() {
+fn jobs_wait_for_a_file_that_is_unfinished_damaged_or_unmounted() {
     let folder = tempdir().unwrap();
-    link(&file_name("wpost-2k", "vk"), params(), folder.path());
+    let key = file_name("wpost-2k", "vk");
+    link(&key, params(), folder.path());
     let name = file_name("wpost-2k", "params");
     let file = folder.path().join(&name);
     let good = fs::read(params().join(&name)).unwrap();
@@ -59,26 +60,29 @@ fn a_damaged_file_fails_its_job_by_name_and_a_repaired_one_serves_a_retry() {
     let reply = up.post("/v1/jobs", &request);
     reply.assert_problem(422, "missing_parameters", &name);
 
-    fs::write(&file, "<html>Not Found</html>".repeat(100)).unwrap();
-    let reply = up.post("/v1/jobs", &request);
-    reply.assert_problem(422, "bad_parameters", &name);
-
-    let fail_with = |damaged: &[u8], words: &str| {
-        fs::write(&file, damaged).unwrap();
-        let path = up.submit(&request);
-        let error = &up.wait(&path)["error"];
-        assert_eq!(error["code"], "bad_parameters");
-        let detail = error["detail"].as_str().unwrap();
-        assert!(detail.contains(&name), "{detail}");
-        assert!(detail.contains(words), "{detail}");
-        path
-    };
-    fail_with(&good[..good.len() - 1], "cut short");
+    fs::write(&file, &good[..good.len() - 1]).unwrap();
+    let path = up.submit(&request);
+    up.wait_until_waiting_for(&path, &format!("{name} is not usable: it is cut short"));
     let mut flipped = good.clone();
     flipped[good.len() / 2] ^= 1;
-    let path = fail_with(&flipped, "not on the curve");
+    fs::write(&file, flipped).unwrap();
+    up.wait_until_waiting_for(&path, "not on the curve");
 
-    fs::write(&file, good).unwrap();
-    up.retry(&path);
-    up.assert_proved(&path, &request);
+    fs::remove_file(&file).unwrap();
+    fs::remove_file(folder.path().join(&key)).unwrap();
+    let disk = folder.path().join("disk");
+    link(&name, &disk, folder.path());
+    up.wait_until_waiting_for(&path, "is that disk mounted?");
+    let later = window_post(2, 1);
+    let later_path = up.submit(&later);
+    let here = ["--params", text(folder.path())];
+    fails_saying(
+        proofyard(&["params", "check"]).args(here),
+        "is that disk mounted?",
+    );
+
+    std::os::unix::fs::symlink(params(), disk).unwrap();
+    let job = up.assert_proved(&path, &request);
+    assert_eq!(job["partitions"][0]["attempts"], 1);
+    up.assert_proved(&later_path, &later);
 }

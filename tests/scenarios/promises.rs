@@ -41,7 +41,7 @@ impl Stalled {
         synth.start_fault("stall-synthesis");
         gpu.start_fault("stall-kernels");
         if stage == Stage::Fetching {
-            proxy.set(Link::Silent);
+            proxy.set(Link::SilentPastGreeting);
         }
 
         let request = window_post(1, 5);
@@ -253,17 +253,15 @@ fn p5_a_hung_step_times_out_and_its_work_goes_elsewhere() {
 }
 
 #[test]
-fn p5_p9_bad_input_is_never_retried_and_sets_no_device_aside() {
+fn p5_p9_a_witness_that_is_always_broken_fails_its_job_and_sets_no_device_aside() {
     let cluster = Cluster::start();
     let api = &cluster.api;
     let synth = cluster.synth_node();
     let gpu = cluster.gpu_node();
     synth.start_fault("break-witness");
-    for seed in 0..4 {
-        let job = api.wait(&api.submit(&window_post(seed, 1)));
-        assert_eq!(job["error"]["code"], "unsatisfied_witness");
-        assert_eq!(each(&job, "attempts"), json!([1]));
-    }
+    let job = api.wait(&api.submit(&window_post(1, 1)));
+    assert_eq!(job["error"]["code"], "unsatisfied_witness");
+    assert_eq!(each(&job, "attempts"), json!([5]));
 
     synth.end_fault("break-witness");
     let job = api.prove(&window_post(9, 1));

@@ -1,5 +1,7 @@
 //! The coordinator actor, which takes each request from its decoded form to a queued job.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -22,7 +24,9 @@ use crate::uploads::UploadPermit;
 /// For checked jobs that wait for room in the queue.
 const WAITING_ROOM_BYTES: u64 = 2 << 30;
 /// Each takes at least this much of it, which bounds how many wait.
-const WAITING_ROOM_UNIT: u64 = 1 << 20;
+const WAITING_ROOM_UNIT: u64 = 128 << 10;
+/// How often the first of them is tried.
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 const REFUSAL_SHOWN_FOR: Duration = Duration::from_secs(3600);
 
 /// Owns the calls that wait for room, and the last refusal.
@@ -32,12 +36,19 @@ pub struct Coordinator {
     member: Member,
     workload: Arc<dyn Workload>,
     metrics: Metrics,
+    /// In the order in which they will be let in. One that is being tried is not here.
+    waiting: BTreeMap<Place, Enqueue>,
     waiting_bytes: u64,
+    arrivals: u64,
+    is_trying_first: bool,
     /// A refused job never reaches the store, so each coordinator keeps its own note.
     last_refusal: Option<(Instant, Problem)>,
     supervisor: Supervisor,
     _exit: ExitGuard<Fatal>,
 }
+
+/// A job's priority, and its number among those that have waited.
+type Place = (Reverse<u8>, u64);
 
 /// Checks a request, cuts it into partitions and queues them.
 #[derive(Message)]
@@ -81,8 +92,13 @@ struct Enqueue {
 
 /// What a sharded job's memory is counted against, until it is dropped.
 enum Room {
-    Uploads { _permit: Arc<UploadPermit> },
-    Waiting { _place: ExitGuard<LeftWaitingRoom> },
+    Uploads {
+        _permit: Arc<UploadPermit>,
+    },
+    Waiting {
+        place: Place,
+        _bytes: ExitGuard<LeftWaitingRoom>,
+    },
 }
 
 /// The queue's answer to one try.
@@ -110,7 +126,10 @@ impl Coordinator {
             member,
             workload,
             metrics,
+            waiting: BTreeMap::new(),
             waiting_bytes: 0,
+            arrivals: 0,
+            is_trying_first: false,
             last_refusal: None,
             _exit: ExitGuard::new(supervisor.clone(), Fatal::ActorStopped("coordinator")),
             supervisor,
@@ -118,20 +137,50 @@ impl Coordinator {
         Self::start_in_arbiter(&Arbiter::new().handle(), |_| coordinator)
     }
 
-    /// Moves a job out of the uploads' way. Returns false if there is no room for it here either.
-    fn let_wait(&mut self, job: &mut Enqueue, context: &Context<Self>) -> bool {
-        // An express job is small, and keeps its place among the small uploads.
-        if job.submission.spec.circuit.express || matches!(job.room, Room::Waiting { .. }) {
-            return true;
+    fn enqueue(&self, job: Enqueue, context: &Context<Self>) {
+        let queue = self.member.queue().clone();
+        let submission = job.submission.clone();
+        let limit = self.config.backlog_for(&submission.spec);
+        let address = context.address();
+        actix::spawn(async move {
+            let outcome = blocking(move || admission::enqueue(&queue, &submission, limit)).await;
+            address.do_send(Enqueued(job, outcome.map_err(Problem::from)));
+        });
+    }
+
+    /// If the first finds no room, neither would the rest. So any number can wait at the cost of one.
+    fn try_first(&mut self, context: &Context<Self>) {
+        if !self.is_trying_first
+            && let Some((_, job)) = self.waiting.pop_first()
+        {
+            self.is_trying_first = true;
+            self.enqueue(job, context);
+        }
+    }
+
+    /// Keeps a job for a later try, or refuses it with `problem` if too many wait.
+    fn let_wait(&mut self, mut job: Enqueue, problem: Problem, context: &mut Context<Self>) {
+        // An express job is small, and waits behind no other.
+        if job.submission.spec.circuit.express {
+            let pause = job.pauses.next().expect("they never run out");
+            context.notify_later(job, pause);
+            return;
+        }
+        if let Room::Waiting { place, .. } = job.room {
+            self.waiting.insert(place, job);
+            return;
         }
         let bytes = job.submission.bytes().next_multiple_of(WAITING_ROOM_UNIT);
         if self.waiting_bytes + bytes > WAITING_ROOM_BYTES {
-            return false;
+            let _ = job.reply.send(Err(problem));
+            return;
         }
         self.waiting_bytes += bytes;
-        let _place = ExitGuard::new(context.address().recipient(), LeftWaitingRoom { bytes });
-        job.room = Room::Waiting { _place };
-        true
+        self.arrivals += 1;
+        let place = (Reverse(job.submission.spec.priority), self.arrivals);
+        let _bytes = ExitGuard::new(context.address().recipient(), LeftWaitingRoom { bytes });
+        job.room = Room::Waiting { place, _bytes };
+        self.waiting.insert(place, job);
     }
 }
 
@@ -155,6 +204,10 @@ impl Actor for Coordinator {
             );
         }
         Reaper::spawn(self.member.queue().clone(), self.config.clone(), parent);
+        context.run_interval(RETRY_INTERVAL, |coordinator, context| {
+            coordinator.waiting.retain(|_, job| !job.reply.is_closed());
+            coordinator.try_first(context);
+        });
     }
 }
 
@@ -189,33 +242,28 @@ impl Handler<Enqueue> for Coordinator {
     type Result = ();
 
     fn handle(&mut self, job: Enqueue, context: &mut Context<Self>) {
-        // Its caller has hung up.
-        if job.reply.is_closed() {
-            return;
+        // Unless its caller has hung up.
+        if !job.reply.is_closed() {
+            self.enqueue(job, context);
         }
-        let queue = self.member.queue().clone();
-        let submission = job.submission.clone();
-        let limit = self.config.backlog_for(&submission.spec);
-        let address = context.address();
-        actix::spawn(async move {
-            let outcome = blocking(move || admission::enqueue(&queue, &submission, limit)).await;
-            address.do_send(Enqueued(job, outcome.map_err(Problem::from)));
-        });
     }
 }
 
 impl Handler<Enqueued> for Coordinator {
     type Result = ();
 
-    fn handle(&mut self, Enqueued(mut job, outcome): Enqueued, context: &mut Context<Self>) {
-        if outcome.as_ref().is_err_and(Problem::is_transient)
-            && job.when_full == WhenFull::Wait
-            && self.let_wait(&mut job, context)
-            && let Some(pause) = job.pauses.next()
-        {
-            context.notify_later(job, pause);
-        } else {
-            let _ = job.reply.send(outcome);
+    fn handle(&mut self, Enqueued(job, outcome): Enqueued, context: &mut Context<Self>) {
+        if matches!(job.room, Room::Waiting { .. }) {
+            self.is_trying_first = false;
+        }
+        match outcome {
+            Err(problem) if problem.is_transient() && job.when_full == WhenFull::Wait => {
+                self.let_wait(job, problem, context)
+            }
+            outcome => {
+                let _ = job.reply.send(outcome);
+                self.try_first(context);
+            }
         }
     }
 }

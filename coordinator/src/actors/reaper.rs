@@ -73,8 +73,10 @@ impl Reaper {
     {
         let queue = self.queue.clone();
         let round = blocking(move || chore(&queue));
-        context.spawn(round.into_actor(self).map(|outcome, _, context| {
+        context.spawn(round.into_actor(self).map(|outcome, reaper, context| {
             if let Err(error) = outcome {
+                // A store that answers but cannot write, as on a full disk, takes no renewals either.
+                reaper.uptime = StoreUptime::default();
                 tracing::warn!(%error, "cannot look after the queue");
             }
             context.notify_later(next, INTERVAL);

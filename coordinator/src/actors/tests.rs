@@ -21,9 +21,11 @@ use uuid::Uuid;
 
 use super::coordinator::GetWaitingBytes;
 use super::{Coordinator, Submit, WhenFull};
+use crate::admission;
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::problem::{Answer, ProblemCode};
+use crate::seats::Seats;
 use crate::uploads::Uploads;
 
 /// Takes a proof for valid if its statement says so, and counts its calls.
@@ -60,7 +62,7 @@ impl Workload for Scripted {
         Ok(Sharded {
             kind: "test",
             listing: circuit(Class::Normal),
-            aggregated: false,
+            aggregated: input.starts_with(b"aggregated"),
             miner_id: None,
             sector_number: None,
             priority: Priority::Normal,
@@ -96,6 +98,7 @@ impl Workload for Scripted {
 /// Its backlog has room for one job.
 fn start(cluster: &TestCluster, workload: &Arc<Scripted>) -> Addr<Coordinator> {
     let config = Config {
+        connections: 16,
         token: None,
         grpc_allow: Vec::new(),
         backlog: Backlog {
@@ -122,7 +125,7 @@ async fn submit(
 ) -> oneshot::Receiver<Answer<Job>> {
     let nothing = stream::empty::<std::result::Result<Bytes, String>>();
     let upload = Uploads::default()
-        .read(None, nothing, PATIENCE)
+        .read(None, nothing, &Seats::new(1, 0), PATIENCE)
         .await
         .unwrap();
     let request = JobRequest {
@@ -261,4 +264,24 @@ async fn a_coordinator_without_the_key_leaves_the_job_to_one_that_has_it() {
     let _second = start(&cluster, &Arc::default());
     let partition = cluster.await_state(job, PartitionState::Done).await;
     assert_eq!(partition.attempts, 1);
+}
+
+#[test]
+fn a_job_that_skips_aggregation_is_a_job_of_its_own_only_if_it_had_any() {
+    let spec = |input: &str, aggregate| {
+        let request = JobRequest {
+            vanilla_proof: Some(input.into()),
+            aggregate,
+            ..JobRequest::default()
+        };
+        admission::shard(&Scripted::default(), request)
+            .unwrap()
+            .spec
+    };
+    let whole = spec("aggregated", None);
+    let skipping = spec("aggregated", Some(false));
+    assert!(whole.aggregated && !skipping.aggregated);
+    assert_ne!(whole.content, skipping.content);
+    assert_eq!(spec("aggregated", Some(true)), whole);
+    assert_eq!(spec("plain", Some(false)), spec("plain", None));
 }

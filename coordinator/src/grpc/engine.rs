@@ -10,10 +10,15 @@ use super::proto::proving_engine_server::ProvingEngine;
 use super::proto::*;
 use super::{load_orders, proving, status};
 use crate::problem::{Problem, ProblemCode};
+use crate::seats::Seats;
 use crate::service::Service;
 
 /// Implements `cuzk.v1.ProvingEngine`.
-pub struct Engine(pub Arc<Service>);
+#[derive(Clone)]
+pub struct Engine {
+    pub service: Arc<Service>,
+    pub seats: Seats,
+}
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -44,7 +49,7 @@ impl From<Problem> for Status {
 impl ProvingEngine for Engine {
     async fn prove(&self, request: Request<ProveRequest>) -> Reply<ProveResponse> {
         let submission = request.map(|call| call.submit.unwrap_or_default());
-        let result = proving::prove(&self.0, submission).await;
+        let result = proving::prove(self, submission).await;
         Ok(Response::new(ProveResponse {
             result: Some(result),
         }))
@@ -54,12 +59,12 @@ impl ProvingEngine for Engine {
         &self,
         request: Request<SubmitProofRequest>,
     ) -> Reply<SubmitProofResponse> {
-        Ok(Response::new(proving::submit(&self.0, request).await?))
+        Ok(Response::new(proving::submit(self, request).await?))
     }
 
     async fn await_proof(&self, request: Request<AwaitProofRequest>) -> Reply<AwaitProofResponse> {
         let call = request.into_inner();
-        Ok(Response::new(proving::wait(&self.0, call).await?))
+        Ok(Response::new(proving::wait(self, call).await?))
     }
 
     async fn cancel_proof(
@@ -67,32 +72,34 @@ impl ProvingEngine for Engine {
         request: Request<CancelProofRequest>,
     ) -> Reply<CancelProofResponse> {
         let id = request.into_inner().job_id;
-        Ok(Response::new(proving::cancel(&self.0, &id).await?))
+        Ok(Response::new(proving::cancel(&self.service, &id).await?))
     }
 
     async fn get_status(&self, _: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
-        let uptime = self.0.uptime();
+        let uptime = self.service.uptime();
         let status = self
-            .0
+            .service
             .with_queue(move |queue| status::of(queue, uptime))
             .await?;
         Ok(Response::new(status))
     }
 
     async fn get_metrics(&self, _: Request<GetMetricsRequest>) -> Reply<GetMetricsResponse> {
-        let prometheus_text = self.0.metrics().await?;
+        let prometheus_text = self.service.metrics().await?;
         Ok(Response::new(GetMetricsResponse { prometheus_text }))
     }
 
     async fn preload_srs(&self, request: Request<PreloadSrsRequest>) -> Reply<PreloadSrsResponse> {
         let circuit = request.into_inner().circuit_id;
         Ok(Response::new(
-            load_orders::preload(&self.0, &circuit).await?,
+            load_orders::preload(&self.service, &circuit).await?,
         ))
     }
 
     async fn evict_srs(&self, request: Request<EvictSrsRequest>) -> Reply<EvictSrsResponse> {
         let circuit = request.into_inner().circuit_id;
-        Ok(Response::new(load_orders::evict(&self.0, &circuit).await?))
+        Ok(Response::new(
+            load_orders::evict(&self.service, &circuit).await?,
+        ))
     }
 }

@@ -1,6 +1,5 @@
 //! What a call passes before tonic decodes it: the list of addresses, and the limits on uploads.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::http::StatusCode;
@@ -13,9 +12,9 @@ use ipnet::IpNet;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use tonic::transport::server::TcpConnectInfo;
 
+use super::engine::Engine;
 use super::proto::proving_engine_server::SERVICE_NAME;
 use crate::problem::{Answer, Problem, ProblemCode};
-use crate::service::Service;
 use crate::uploads::{STALL_LIMIT, Upload};
 
 /// A flag, then the message's length.
@@ -23,17 +22,16 @@ const PREFIX_BYTES: usize = 5;
 /// More than the sectors of the largest WindowPoSt.
 const MAX_FIELDS: usize = 1 << 20;
 
-pub async fn guard(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
-    match admit(&service, request).await {
-        Ok(request) => next.run(request).await,
-        Err(problem) => tonic::Status::from(problem).into_http(),
-    }
+pub async fn guard(State(engine): State<Engine>, request: Request, next: Next) -> Response {
+    let call = async { Ok(next.run(admit(&engine, request).await?).await) };
+    let answer: Answer<Response> = engine.service.stopping.around(call).await.flatten();
+    answer.unwrap_or_else(|problem| tonic::Status::from(problem).into_http())
 }
 
-async fn admit(service: &Service, request: Request) -> Answer<Request> {
+async fn admit(engine: &Engine, request: Request) -> Answer<Request> {
     // A unix socket has its file's permissions instead.
     if let Some(connection) = request.extensions().get::<TcpConnectInfo>() {
-        check_address(connection, &service.config.grpc_allow)?;
+        check_address(connection, &engine.service.config.grpc_allow)?;
     }
     // Reflection is a stream, with tonic's own small limit on each message.
     let method = request.uri().path().trim_start_matches('/');
@@ -42,7 +40,7 @@ async fn admit(service: &Service, request: Request) -> Answer<Request> {
     }
     let is_wrapped = method.ends_with("/Prove");
     let (mut head, body) = request.into_parts();
-    let Upload { body, permit } = read_message(service, body).await?;
+    let Upload { body, permit } = read_message(engine, body).await?;
     check_field_count(body.get(PREFIX_BYTES..).unwrap_or_default(), is_wrapped)?;
     head.extensions.insert(permit);
     Ok(Request::from_parts(head, Body::from(body)))
@@ -61,7 +59,7 @@ fn check_address(connection: &TcpConnectInfo, allowed: &[IpNet]) -> Answer<()> {
 }
 
 /// The first chunk says how long the message is, and so how much room to wait for.
-async fn read_message(service: &Service, body: Body) -> Answer<Upload> {
+async fn read_message(engine: &Engine, body: Body) -> Answer<Upload> {
     let mut chunks = body.into_data_stream();
     let Ok(first) = tokio::time::timeout(STALL_LIMIT, chunks.next()).await else {
         let problem = ProblemCode::UploadFailed.because("the call sent no message");
@@ -73,9 +71,11 @@ async fn read_message(service: &Service, body: Body) -> Answer<Upload> {
     };
     let stated = prefix.map(|&[_, length @ ..]| PREFIX_BYTES + u32::from_be_bytes(length) as usize);
     // Curio has few attempts, so it waits for room for as long as its own deadline allows.
-    service
+    let chunks = stream::iter(first).chain(chunks);
+    engine
+        .service
         .uploads
-        .read(stated, stream::iter(first).chain(chunks), Duration::MAX)
+        .read(stated, chunks, &engine.seats, Duration::MAX)
         .await
 }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use proofyard_queue::{Ending, Job, Queue};
-use proofyard_types::{State, Timing};
+use proofyard_types::{Class, State, Timing};
 use tokio::time::Instant;
 use tonic::Request;
 
+use super::engine::Engine;
 use super::proto::await_proof_response::Status;
 use super::proto::{
     AwaitProofRequest, AwaitProofResponse, CancelProofResponse, SubmitProofRequest,
@@ -21,13 +22,19 @@ use crate::service::{Service, job_id, off_thread};
 use crate::uploads::UploadPermit;
 
 /// A refusal costs Curio one of few attempts, so a job waits out a full queue or an absent store.
-async fn enqueue(service: &Service, request: Request<SubmitProofRequest>) -> Answer<Job> {
+async fn enqueue(engine: &Engine, request: Request<SubmitProofRequest>) -> Answer<Job> {
+    let service = &engine.service;
+    let seat = engine.seats.take(Class::Normal);
+    let when_full = match seat {
+        Some(_) => WhenFull::Wait,
+        None => WhenFull::Refuse,
+    };
     let (_, mut extensions, call) = request.into_parts();
     let queued = async move {
         let permit: Arc<UploadPermit> = extensions.remove().ok_or_else(Problem::cut_short)?;
         // The permit goes along, since the thread outlives a call that is cancelled.
         let (decoded, permit) = off_thread(move || (request::decode(call), permit)).await?;
-        service.submit(decoded?, permit, WhenFull::Wait).await
+        service.submit(decoded?, permit, when_full).await
     };
     queued
         .await
@@ -35,10 +42,11 @@ async fn enqueue(service: &Service, request: Request<SubmitProofRequest>) -> Ans
 }
 
 /// The job goes on if the caller does not, so that a repeat of the call can join it.
-pub async fn prove(service: &Service, request: Request<SubmitProofRequest>) -> AwaitProofResponse {
+pub async fn prove(engine: &Engine, request: Request<SubmitProofRequest>) -> AwaitProofResponse {
     let ended = async {
-        let job = enqueue(service, request).await?;
-        service.ending(job.id, None).await
+        let Job { id, spec, .. } = enqueue(engine, request).await?;
+        let class = spec.circuit.class();
+        engine.service.ending(id, class, None, &engine.seats).await
     };
     match ended.await {
         Ok(job) => result_of(&job),
@@ -51,11 +59,15 @@ pub async fn prove(service: &Service, request: Request<SubmitProofRequest>) -> A
 }
 
 pub async fn submit(
-    service: &Service,
+    engine: &Engine,
     request: Request<SubmitProofRequest>,
 ) -> Answer<SubmitProofResponse> {
-    let job = enqueue(service, request).await?;
-    let counters = service.with_queue(Queue::counters).await?;
+    let job = enqueue(engine, request).await?;
+    let class = job.spec.circuit.class();
+    let counters = engine
+        .service
+        .with_queue_for(class, Queue::counters)
+        .await?;
     let ahead = match job.state() {
         State::Queued => counters
             .unfinished_from(job.spec.priority)
@@ -77,12 +89,16 @@ pub async fn submit(
     })
 }
 
-pub async fn wait(service: &Service, call: AwaitProofRequest) -> Answer<AwaitProofResponse> {
+pub async fn wait(engine: &Engine, call: AwaitProofRequest) -> Answer<AwaitProofResponse> {
     let deadline = match call.timeout_ms {
         0 => None,
         millis => Instant::now().checked_add(Duration::from_millis(millis)),
     };
-    let job = service.ending(job_id(&call.job_id)?, deadline).await?;
+    let id = job_id(&call.job_id)?;
+    let job = engine
+        .service
+        .ending(id, Class::Normal, deadline, &engine.seats)
+        .await?;
     Ok(result_of(&job))
 }
 

@@ -44,6 +44,7 @@ pub fn decode(mut call: SubmitProofRequest) -> Answer<JobRequest> {
         sector_number: Some(call.sector_number),
         partition_index: Some(call.partition_index.into()),
         priority,
+        aggregate: None,
         label: (!label.is_empty()).then(|| label.into()),
         randomness: given(call.randomness),
         comm_r_old: given(call.comm_r_old),

@@ -33,7 +33,7 @@ pub async fn guard(
         Some(token) => check_token(&request, token)?,
         None => check_origin(&request, on_loopback.0)?,
     }
-    next.call(request).await
+    service.stopping.around(next.call(request)).await?
 }
 
 fn header_text(request: &ServiceRequest, name: HeaderName) -> Option<Cow<'_, str>> {

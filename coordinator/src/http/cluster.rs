@@ -34,7 +34,8 @@ pub async fn turns(service: Data<Service>) -> Answer<Json<Vec<TurnsView>>> {
 )]
 pub async fn nodes(service: Data<Service>) -> Answer<Json<Vec<NodeView>>> {
     let nodes = service.nodes().await?;
-    Ok(Json(nodes.into_iter().map(views::node).collect()))
+    let view = |node| views::node(node, &nodes);
+    Ok(Json(nodes.iter().cloned().map(view).collect()))
 }
 
 /// Have a node finish what it holds, and take no more
@@ -44,7 +45,7 @@ pub async fn nodes(service: Data<Service>) -> Answer<Json<Vec<NodeView>>> {
 )]
 pub async fn drain(service: Data<Service>, name: Path<String>) -> Answer<Json<NodeView>> {
     let node = service.set_draining(name.into_inner(), true).await?;
-    Ok(Json(views::node(node)))
+    Ok(Json(node))
 }
 
 /// Let a drained node take work again
@@ -54,7 +55,7 @@ pub async fn drain(service: Data<Service>, name: Path<String>) -> Answer<Json<No
 )]
 pub async fn resume(service: Data<Service>, name: Path<String>) -> Answer<Json<NodeView>> {
     let node = service.set_draining(name.into_inner(), false).await?;
-    Ok(Json(views::node(node)))
+    Ok(Json(node))
 }
 
 /// List the circuits that have a key here or parameters on some node
@@ -95,6 +96,7 @@ pub async fn alive() -> &'static str {
     responses((status = 200, body = String, content_type = "text/plain", description = "They can")),
 )]
 pub async fn ready(service: Data<Service>) -> Answer<&'static str> {
+    service.stopping.check()?;
     service
         .with_queue(Queue::check_writable)
         .await

@@ -25,6 +25,7 @@ use crate::service::Service;
         listing::list_jobs,
         jobs::show_job,
         jobs::proof,
+        jobs::partition_proofs,
         jobs::cancel,
         jobs::retry,
         cluster::overview,

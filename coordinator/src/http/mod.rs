@@ -8,40 +8,57 @@ mod errors;
 mod jobs;
 mod listing;
 mod query;
+mod replies;
 mod schemas;
 
 use std::net::TcpListener;
 use std::sync::Arc;
+use std::time::Duration;
 
+use actix_web::dev::ServerHandle;
 use actix_web::http::{Method, header};
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::web::{self, Data, ServiceConfig};
 use actix_web::{App, HttpServer, Resource};
 use proofyard_supervision::{ExitGuard, Fatal, Supervisor};
+use socket2::SockRef;
 
+use crate::seats::Seats;
 use crate::service::Service;
 
 /// Handlers only wait; the work is on the blocking pool.
 const HTTP_THREADS: usize = 2;
-const CONNECTIONS_PER_THREAD: usize = 4096;
+/// Connections that wait to be accepted.
+const BACKLOG: i32 = 4096;
+/// A client that reads nothing of its reply for so long is cut off.
+const UNREAD_LIMIT: Duration = Duration::from_secs(30);
 const GET: &[Method] = &[Method::GET];
 const POST: &[Method] = &[Method::POST];
 const GET_AND_POST: &[Method] = &[Method::GET, Method::POST];
 
-/// Serves until the process ends. If the server stops sooner, that is fatal.
+/// Serves until the coordinator closes. If the server stops sooner, that is fatal.
 pub fn serve(
     listener: TcpListener,
     service: Arc<Service>,
     supervisor: Supervisor,
-) -> std::io::Result<()> {
-    let service = Data::from(service);
+) -> std::io::Result<ServerHandle> {
+    // Each connection inherits the limit.
+    SockRef::from(&listener).set_tcp_user_timeout(Some(UNREAD_LIMIT))?;
+    SockRef::from(&listener).listen(BACKLOG)?;
+    let connections = service.config.connections;
+    let seats = Data::new(Seats::among(connections));
+    let replies = Data::new(replies::Replies::default());
+    let served = Data::from(service);
     let on_loopback = Data::new(access::OnLoopback(
         listener.local_addr()?.ip().is_loopback(),
     ));
     let app = move || {
         App::new()
-            .app_data(service.clone())
+            .app_data(served.clone())
+            .app_data(seats.clone())
+            .app_data(replies.clone())
             .app_data(on_loopback.clone())
+            .wrap(from_fn(replies::bound))
             .wrap(from_fn(access::guard))
             .wrap(DefaultHeaders::new().add((header::X_CONTENT_TYPE_OPTIONS, "nosniff")))
             .configure(routes)
@@ -49,19 +66,21 @@ pub fn serve(
     };
     let server = HttpServer::new(app)
         .workers(HTTP_THREADS)
-        .max_connections(CONNECTIONS_PER_THREAD)
+        .max_connections(connections / HTTP_THREADS)
         .disable_signals()
         // Without half-closed connections, a client that hangs up also ends its wait.
         .h1_allow_half_closed(false)
         .listen(listener)?
         .run();
+    let handle = server.handle();
     actix::spawn(async {
+        // Once the coordinator closes, nobody listens for this.
         let _exit = ExitGuard::new(supervisor, Fatal::ActorStopped("HTTP server"));
         if let Err(error) = server.await {
             tracing::error!(%error, "the HTTP server stopped");
         }
     });
-    Ok(())
+    Ok(handle)
 }
 
 fn routes(app: &mut ServiceConfig) {
@@ -72,6 +91,7 @@ fn routes(app: &mut ServiceConfig) {
         resource("/v1/job-files", POST).post(jobs::submit_file),
         resource("/v1/jobs/{id}", GET).get(jobs::show_job),
         resource("/v1/jobs/{id}/proof", GET).get(jobs::proof),
+        resource("/v1/jobs/{id}/partition-proofs", GET).get(jobs::partition_proofs),
         resource("/v1/jobs/{id}/cancel", POST).post(jobs::cancel),
         resource("/v1/jobs/{id}/retry", POST).post(jobs::retry),
         resource("/v1/overview", GET).get(cluster::overview),

@@ -77,3 +77,12 @@ pub struct AnyObject {}
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Binary)]
 pub struct RawBytes(#[expect(dead_code, reason = "it only describes")] Vec<u8>);
+
+/// The parameter that skips aggregation.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it only describes a parameter")]
+pub struct Aggregate {
+    /// With `false`, a non-interactive PoRep's proof is its partitions' proofs
+    aggregate: Option<bool>,
+}

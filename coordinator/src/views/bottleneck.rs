@@ -35,6 +35,11 @@ fn advise(stage: BottleneckStage, advice: &str) -> Option<Bottleneck> {
     })
 }
 
+fn broken_path(node: &Node, nodes: &[Node]) -> Option<String> {
+    let problem = node.path_problem(nodes)?;
+    Some(format!("Mend the path of {}: {problem}.", node.name))
+}
+
 /// Among the nodes' stages, given how many partitions are in each state.
 fn among_nodes(depth: impl Fn(PartitionState) -> u64, nodes: &[Node]) -> Option<Bottleneck> {
     use BottleneckStage::{Matching, Proving, Synthesis, Transfer};
@@ -60,6 +65,8 @@ fn among_nodes(depth: impl Fn(PartitionState) -> u64, nodes: &[Node]) -> Option<
         advise(Proving, "Start or resume a GPU node: none takes work.")
     } else if !has_role(Role::Synth) {
         advise(Synthesis, "Start or resume a synth node: none takes work.")
+    } else if let Some(advice) = working.iter().find_map(|node| broken_path(node, nodes)) {
+        advise(Transfer, &advice)
     } else if fetching > proving && busy < WELL_FED && ready > 0 {
         advise(
             Transfer,
@@ -102,6 +109,7 @@ mod tests {
             process: String::new(),
             memory: None,
             peak_memory: None,
+            joined_at: 0,
             alive_until: 0,
             draining: false,
             held: 0,

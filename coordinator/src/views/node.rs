@@ -6,13 +6,15 @@ use proofyard_api::{CircuitView, NodeView};
 use proofyard_membership::Node;
 use proofyard_types::CircuitSpec;
 
-pub fn node(node: Node) -> NodeView {
+/// `nodes` are all the live ones.
+pub fn node(node: Node, nodes: &[Node]) -> NodeView {
     let state = match (node.draining, node.held) {
         (false, _) => "working",
         (true, 0) => "drained",
         (true, _) => "draining",
     };
     NodeView {
+        problems: node.problems(nodes),
         name: node.name,
         role: node.role,
         version: node.version,

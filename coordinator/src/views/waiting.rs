@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use proofyard_membership::Node;
 use proofyard_queue::Job;
 use proofyard_store::Micros;
-use proofyard_types::{CircuitSpec, PartitionState, Role};
+use proofyard_types::{CircuitSpec, Fault, PartitionState, Role};
 
 /// Verifying takes milliseconds.
 const VERIFICATION_OVERDUE: Micros = 5_000_000;
@@ -34,6 +34,8 @@ pub fn waiting_for(job: &Job, nodes: &[Node], now: Micros) -> Option<String> {
         None
     } else if !nodes.iter().any(|node| node.proves(spec)) {
         Some(missing_gpu(spec, &of_role(nodes, Role::Gpu)))
+    } else if let Some(path) = missing_path(spec, nodes) {
+        Some(path)
     } else if ready > 0 {
         Some("a free GPU worker".into())
     } else {
@@ -45,6 +47,23 @@ fn of_role(nodes: &[Node], role: Role) -> Vec<&Node> {
     nodes.iter().filter(|node| node.role == role).collect()
 }
 
+/// Present if no synth node can send to any GPU node that proves the circuit.
+fn missing_path(spec: &CircuitSpec, nodes: &[Node]) -> Option<String> {
+    let mut synths = of_role(nodes, Role::Synth);
+    synths.retain(|synth| !synth.draining);
+    let gpus = || nodes.iter().filter(|node| node.proves(spec));
+    if gpus().any(|gpu| synths.iter().any(|synth| synth.reaches(gpu))) {
+        return None;
+    }
+    gpus().chain(synths).find_map(|node| {
+        let problem = node.path_problem(nodes)?;
+        Some(format!(
+            "a working path to a GPU node: see {}, as {problem}",
+            node.name
+        ))
+    })
+}
+
 fn missing_gpu(spec: &CircuitSpec, nodes: &[&Node]) -> String {
     let circuit = &spec.circuit;
     let offers_any_key = |node: &Node| {
@@ -53,12 +72,19 @@ fn missing_gpu(spec: &CircuitSpec, nodes: &[&Node]) -> String {
             .iter()
             .any(|offer| offer.circuit == *circuit)
     };
+    let why_unusable = |node: &Node| {
+        let fault = node.status.unusable.get(circuit)?;
+        Some((node.name.clone(), fault.clone()))
+    };
     if nodes.is_empty() {
         "a GPU node: none is running; start `proofyard gpu-node`".into()
     } else if let Some(node) = nodes.iter().find(|node| node.offers(spec)) {
         format!("a GPU node: {} is draining", node.name)
     } else if let Some(missing) = nodes.iter().find_map(|node| missing_sound_device(node)) {
         missing
+    } else if let Some((name, fault)) = nodes.iter().find_map(|node| why_unusable(node)) {
+        let Fault { code, detail } = fault;
+        format!("a GPU node that can load {circuit}: on {name}, {detail} [{code}]")
     } else if let Some(node) = nodes.iter().find(|node| offers_any_key(node)) {
         let name = &node.name;
         format!(

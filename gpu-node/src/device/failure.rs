@@ -11,6 +11,30 @@ use super::{GpuDevice, Timed};
 use crate::error::DeviceError;
 
 impl GpuDevice {
+    /// Waiting behind others is no hang. Its limit is longer than a turn's, so that a turn which
+    /// hangs is the one blamed.
+    pub(super) fn time_wait(&mut self, lease: PartitionLease) {
+        let limit = StepLimit {
+            step: "waiting for the device",
+            limit: 2 * self.config.step_limit,
+        };
+        self.watchdog.start(Timed::Waiting(lease), limit);
+    }
+
+    pub(super) fn time_turn(&mut self, lease: PartitionLease) {
+        self.watchdog.stop(Timed::Waiting(lease));
+        for timed in Vec::from_iter(self.watchdog.workers()) {
+            if let Timed::Waiting(other) = timed {
+                self.time_wait(other);
+            }
+        }
+        let limit = StepLimit {
+            step: "proving",
+            limit: self.config.step_limit,
+        };
+        self.watchdog.start(Timed::Proof(lease), limit);
+    }
+
     /// Moves the watchdog on by one tick.
     pub(super) fn watch_for_hang(&mut self) {
         let under_way = self.proofs_under_way();
@@ -18,7 +42,7 @@ impl GpuDevice {
             return;
         };
         let leases = match timed {
-            Timed::Proof(lease) => vec![lease],
+            Timed::Waiting(lease) | Timed::Proof(lease) => vec![lease],
             Timed::Loader(class) => self.leases_waiting_for(class),
             Timed::Probe => Vec::new(),
         };
@@ -33,7 +57,7 @@ impl GpuDevice {
 
     fn proofs_under_way(&self) -> Vec<PartitionLease> {
         let lease_of = |timed| match timed {
-            Timed::Proof(lease) => Some(lease),
+            Timed::Waiting(lease) | Timed::Proof(lease) => Some(lease),
             _ => None,
         };
         self.watchdog.workers().filter_map(lease_of).collect()
@@ -72,7 +96,7 @@ impl GpuDevice {
     /// Another card's fault may have broken the driver for all. A busy card will soon find that
     /// out, but each idle one would do so only at the cost of some partition's attempt.
     pub(super) fn probe(&mut self, context: &mut Context<Self>) {
-        let is_watched = |timed| matches!(timed, Timed::Proof(_) | Timed::Probe);
+        let is_watched = |timed| !matches!(timed, Timed::Loader(_));
         if self.inventory.health.is_set_aside() || self.watchdog.workers().any(is_watched) {
             return;
         }

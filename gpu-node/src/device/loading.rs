@@ -99,6 +99,10 @@ impl GpuDevice {
         match outcome {
             Ok(circuit) => {
                 self.inventory.residency.insert(spec.clone(), circuit);
+                // Its load includes a proof.
+                if spec.express {
+                    self.inventory.clear(&spec);
+                }
                 for waiter in waiters {
                     // At once, before the loader's next task can evict it.
                     let pinned = self.try_pin(&spec, context).ok_or(AttemptError::Abandoned);
@@ -111,7 +115,7 @@ impl GpuDevice {
             }
             Err(error) => {
                 if spec.express {
-                    self.inventory.withdraw(spec, self.card.ordinal, &error);
+                    self.inventory.withdraw(&spec, self.card.ordinal, &error);
                 }
                 for waiter in waiters {
                     let _ = waiter.reply.send(Err(error.clone()));

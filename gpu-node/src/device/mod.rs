@@ -4,7 +4,7 @@ mod failure;
 mod loading;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use actix::{
     Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, Recipient, WrapFuture,
@@ -12,8 +12,7 @@ use actix::{
 use proofyard_membership::Member;
 use proofyard_queue::{Destination, Lane, PartitionLease, Step};
 use proofyard_supervision::{
-    ExitGuard, Fatal, Reply, StepLimit, Supervisor, Watchdog, WorkerPool, ask, blocking,
-    watchdog_ticks,
+    ExitGuard, Fatal, Reply, Supervisor, Watchdog, WorkerPool, ask, blocking, watchdog_ticks,
 };
 use proofyard_types::{CircuitSpec, Class, PerClass};
 
@@ -21,7 +20,7 @@ use crate::card::Card;
 use crate::config::Config;
 use crate::inventory::Inventory;
 use crate::loader::{KeyLoader, LoaderTask};
-use crate::messages::{Eviction, NodeEvent, Pin, WorkerEvent, WorkerId};
+use crate::messages::{Eviction, Pin, Report, WorkerEvent, WorkerId};
 use crate::mutex::GetUsage;
 use crate::turn_log::Usage;
 use crate::worker::{GpuWorker, Prove, WorkerLinks};
@@ -40,13 +39,11 @@ pub struct GpuDevice {
     crowded_out: Option<Reply<Eviction>>,
     is_retesting: bool,
     watchdog: Watchdog<Timed>,
-    /// It claims nothing of a class before then.
-    paused_until: PerClass<Instant>,
     /// As its mutex last told it.
     usage: Usage,
     /// Something fatal has happened, and the process is about to end.
     has_failed: bool,
-    node: Recipient<NodeEvent>,
+    node: Recipient<Report>,
     supervisor: Supervisor,
     _exit: ExitGuard<Fatal>,
 }
@@ -66,6 +63,8 @@ struct PendingEviction {
 /// What has a time limit.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Timed {
+    /// From staging to the grant of the mutex. It starts afresh with each turn of another.
+    Waiting(PartitionLease),
     Proof(PartitionLease),
     Loader(Class),
     /// The self-test after another card's failure.
@@ -78,8 +77,6 @@ enum Timed {
 pub enum DeviceCommand {
     /// The circuits that the node has parameters for have changed.
     Catalog(Vec<CircuitSpec>),
-    /// Claim nothing of that class for so long.
-    Pause(Class, Duration),
     /// Its node may have been resumed.
     LookForWork,
     /// Another card has failed: find out whether this one still works.
@@ -109,7 +106,7 @@ impl GpuDevice {
         open: OpenDevice,
         config: Config,
         member: Member,
-        node: Recipient<NodeEvent>,
+        node: Recipient<Report>,
         supervisor: Supervisor,
     ) -> Addr<Self> {
         let OpenDevice {
@@ -122,7 +119,6 @@ impl GpuDevice {
             member: member.clone(),
             card: card.clone(),
             device: address.clone().recipient(),
-            node: node.clone(),
         };
         let workers = PerClass::from_fn(|class| {
             (0..config.workers_per_device)
@@ -149,7 +145,6 @@ impl GpuDevice {
             crowded_out: None,
             is_retesting: false,
             watchdog: Watchdog::default(),
-            paused_until: PerClass::from_fn(|_| Instant::now()),
             usage: Usage::idle(),
             has_failed: false,
             node,
@@ -163,7 +158,6 @@ impl GpuDevice {
             member: self.member.clone(),
             card: self.card.clone(),
             device: context.address().recipient(),
-            node: self.node.clone(),
         };
         self.workers[id.class].replace(id.number, GpuWorker::spawn(id, links));
     }
@@ -178,11 +172,10 @@ impl GpuDevice {
 
     fn claim(&mut self, class: Class, context: &mut Context<Self>) {
         let circuits = self.inventory.claimable(class);
-        let is_paused = Instant::now() < self.paused_until[class];
         // A large load must not take the room that an express circuit is about to need.
         let is_warming = class == Class::Normal && self.is_loading(Class::Express);
         let is_stopping = self.has_failed || self.member.is_draining();
-        let may_claim = !(circuits.is_empty() || is_paused || is_warming || is_stopping);
+        let may_claim = !(circuits.is_empty() || is_warming || is_stopping);
         if !may_claim || !self.workers[class].begin_claim() {
             return;
         }
@@ -213,9 +206,7 @@ impl GpuDevice {
     /// Tells the node how it stands. The future ends once any news in that is published.
     fn report(&self) -> impl Future + use<> {
         let report = self.card.report(&self.inventory, self.usage.clone());
-        ask(&self.node, |reply| {
-            NodeEvent::Report(Box::new(report), reply)
-        })
+        ask(&self.node, |reply| Report(Box::new(report), reply))
     }
 
     /// Holds an answer back until the node's record shows the device as it is now.
@@ -293,11 +284,10 @@ impl Handler<DeviceCommand> for GpuDevice {
     fn handle(&mut self, command: DeviceCommand, context: &mut Context<Self>) {
         match command {
             DeviceCommand::Catalog(catalog) => {
-                self.inventory.catalog = catalog;
+                self.inventory.set_catalog(catalog);
                 self.warm_express_circuits();
                 drop(self.report());
             }
-            DeviceCommand::Pause(class, pause) => self.paused_until[class] = Instant::now() + pause,
             DeviceCommand::LookForWork => self.look_for_work(context),
             DeviceCommand::Probe => self.probe(context),
             DeviceCommand::Preload(pin) => self.pin(pin, context),
@@ -315,35 +305,34 @@ impl Handler<WorkerEvent> for GpuDevice {
         match event {
             WorkerEvent::Pin(pin) => self.pin(pin, context),
             WorkerEvent::StepBegan(lease) => {
-                let limit = StepLimit {
-                    step: "proving",
-                    limit: self.config.step_limit,
-                };
-                self.watchdog.start(Timed::Proof(lease), limit);
+                self.time_wait(lease);
                 // A probe gives way to proofs at the mutex, so from now on it may wait long.
                 self.watchdog.stop(Timed::Probe);
             }
-            WorkerEvent::StepEnded(lease) => self.watchdog.stop(Timed::Proof(lease)),
+            WorkerEvent::TurnBegan(lease) => self.time_turn(lease),
+            WorkerEvent::StepEnded(lease) => {
+                self.watchdog.stop(Timed::Waiting(lease));
+                self.watchdog.stop(Timed::Proof(lease));
+            }
             WorkerEvent::IsSetAside(reply) => {
                 let _ = reply.send(self.inventory.health.is_set_aside());
             }
-            WorkerEvent::GoodProof => self.inventory.health.note_good_proof(),
+            WorkerEvent::GoodProof(spec) => {
+                self.inventory.health.note_good_proof();
+                self.inventory.clear(&spec);
+            }
             WorkerEvent::WrongProof(fitness, reply) => {
                 let now = Instant::now();
                 self.inventory.health.note_wrong_proof(now);
                 self.inventory.health.note_self_test(fitness, now);
                 self.reply_once_published(reply, self.inventory.health.why_aside());
             }
-            WorkerEvent::Suspend(spec, reply) => {
+            WorkerEvent::Suspend(spec, fault, reply) => {
                 // It holds its file open, and would go on reading that after a repair.
                 if self.inventory.residency.has(&spec) {
                     self.unload_damaged(&spec);
                 }
-                self.inventory.suspend(spec);
-                self.reply_once_published(reply, ());
-            }
-            WorkerEvent::Resume(spec, reply) => {
-                self.inventory.resume(&spec);
+                self.inventory.suspend(&spec, fault);
                 self.reply_once_published(reply, ());
             }
             WorkerEvent::DeviceFailed(lease, error, reply) => {

@@ -6,9 +6,11 @@
 mod client;
 mod error;
 mod job;
+pub mod network;
 mod node;
 mod overview;
 mod problem;
+mod transport;
 mod turns;
 
 pub use client::{Client, DEFAULT_URL};

@@ -24,6 +24,9 @@ pub struct NodeView {
     /// Those that it can prove.
     pub circuits: Vec<String>,
     pub devices: Vec<DeviceInfo>,
+    /// What keeps it from some of its work: a broken path, or a circuit that it cannot load.
+    #[serde(default)]
+    pub problems: Vec<String>,
 }
 
 /// A circuit, and where it can be proved.

@@ -21,6 +21,7 @@ use crate::types::partition::read_statement;
 
 /// A PoRep's public inputs open with its replica id, comm_d and comm_r.
 const COMM_R_INPUT: usize = 2;
+const MOST_PARTITIONS: usize = 126;
 
 /// The part of the key that this many proofs need: a few hundred of the official file's two million
 /// points.
@@ -30,6 +31,13 @@ pub fn read_key(store: &ParamStore, proofs: usize) -> Result<GenericSRS<Bls12>> 
         let cause = format!("it is not an aggregation key for {proofs} proofs ({cause})");
         store.bad_file(ParamName::SnarkPack, cause)
     })
+}
+
+impl ParamStore {
+    /// Refuses an aggregation key that could not serve the largest non-interactive PoRep.
+    pub fn check_aggregation_key(&self) -> Result<()> {
+        read_key(self, MOST_PARTITIONS).map(drop)
+    }
 }
 
 fn read_srs(path: &Path, count: usize) -> io::Result<GenericSRS<Bls12>> {

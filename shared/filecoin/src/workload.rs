@@ -1,6 +1,6 @@
 //! What the coordinator asks: whether a job can be proved, and whether a proof is right.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -28,21 +28,55 @@ pub struct FilecoinWorkload {
     store: Arc<ParamStore>,
     proves_here: bool,
     keys: Mutex<HashMap<CircuitId, Arc<Key>>>,
+    /// The circuits whose `.params` file has been there, and so is likely to come back.
+    seen: Mutex<HashSet<CircuitId>>,
 }
 
 impl FilecoinWorkload {
-    /// With `proves_here`, no other host can bring parameters, so a job needs the whole `.params`
-    /// file at once.
+    /// With `proves_here`, no other host can bring parameters, so a job is refused if its
+    /// `.params` file has never been there.
     pub fn new(store: Arc<ParamStore>, proves_here: bool) -> Self {
         Self {
             store,
             proves_here,
             keys: Mutex::default(),
+            seen: Mutex::default(),
         }
     }
 
-    /// Reads the file again only if it has changed.
+    /// Reads every key that is there, so that no job waits for that, or misses a file that goes.
+    pub fn read_keys(&self) {
+        for circuit in self.store.present() {
+            self.has_seen_params(circuit);
+            let _ = self.key(circuit);
+        }
+    }
+
+    fn has_seen_params(&self, circuit: CircuitId) -> bool {
+        if self.store.has_entry(ParamName::Params(circuit)) {
+            self.seen.lock().insert(circuit);
+        }
+        self.seen.lock().contains(&circuit)
+    }
+
+    /// A job waits for a file that is on its way, or away for a while.
+    fn check_provable_here(&self, circuit: CircuitId, key: &Key) -> Result<()> {
+        let has_seen = self.has_seen_params(circuit);
+        match self.store.check_whole(ParamName::Params(circuit)) {
+            Ok(()) => self.store.check_pair(circuit, &key.fingerprint),
+            Err(_) if has_seen => Ok(()),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    /// The last key that could be read stands while its file is away or being copied.
     fn key(&self, circuit: CircuitId) -> Result<Arc<Key>> {
+        self.read_key(circuit)
+            .or_else(|refusal| self.keys.lock().get(&circuit).cloned().ok_or(refusal))
+    }
+
+    /// Reads the file again only if it has changed.
+    fn read_key(&self, circuit: CircuitId) -> Result<Arc<Key>> {
         let read_at = self.store.stamp(ParamName::Key(circuit))?;
         if let Some(key) = self.keys.lock().get(&circuit)
             && key.read_at == read_at
@@ -86,7 +120,12 @@ impl Workload for FilecoinWorkload {
         file::decode_file(file, overrides)
     }
 
+    fn is_express(&self, request: &JobRequest) -> bool {
+        job::kind_of(request).is_ok_and(|kind| kind == Kind::WinningPost)
+    }
+
     fn shard(&self, request: JobRequest) -> Result<Sharded> {
+        let skips_aggregation = request.aggregate == Some(false);
         let mut sharded = job::shard(request)?;
         let circuit = CircuitId::known(&sharded.listing.circuit)?;
         let key = self.key(circuit)?;
@@ -96,9 +135,9 @@ impl Workload for FilecoinWorkload {
             return Err(self.store.bad_file(ParamName::Key(circuit), cause));
         }
         if self.proves_here {
-            self.store.check_pair(circuit, &key.fingerprint)?;
+            self.check_provable_here(circuit, &key)?;
         }
-        if sharded.aggregated {
+        if sharded.aggregated && !skips_aggregation {
             snarkpack::read_key(&self.store, sharded.partitions.len())?;
         }
         sharded.listing.key.clone_from(&key.fingerprint);

@@ -66,6 +66,21 @@ impl ParamFile {
     /// Reads the counts and the verifying key, and refuses a file that is cut short.
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(Error::io(path))?;
+        Ok(Self {
+            layout: Self::read_layout(&file, path)?,
+            key: Self::read_key(path)?,
+            file,
+            path: path.to_owned(),
+        })
+    }
+
+    /// Refuses a file that is cut short. It reads only the counts, so it is quick.
+    pub fn check_whole(path: &Path) -> Result<()> {
+        let file = File::open(path).map_err(Error::io(path))?;
+        Self::read_layout(&file, path).map(drop)
+    }
+
+    fn read_layout(file: &File, path: &Path) -> Result<Layout> {
         let size = file.metadata().map_err(Error::io(path))?.len();
         let truncated = || {
             let reason = format!("it is cut short at {size} bytes, or is no parameter file");
@@ -88,13 +103,7 @@ impl ParamFile {
         if size < layout.file_bytes() {
             return Err(truncated());
         }
-        let key = Self::read_key(path)?;
-        Ok(Self {
-            file,
-            path: path.to_owned(),
-            key,
-            layout,
-        })
+        Ok(layout)
     }
 
     /// Another handle to the same open file, even if its path now names a different one.

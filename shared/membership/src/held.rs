@@ -127,7 +127,7 @@ impl Held<PartitionLease> {
 
     /// Asks the store once. One that cannot be reached does not count as a loss.
     pub fn is_lost(&self) -> bool {
-        matches!(self.queue.stage(self.lease), Ok(None))
+        matches!(self.queue.partition(self.lease), Ok(None))
     }
 }
 

@@ -4,6 +4,7 @@
 //! takes part as a [`Member`], whose heartbeat actor renews its record and every lease that it has
 //! [`Held`].
 
+mod blame;
 mod heartbeat;
 mod held;
 mod member;
@@ -13,6 +14,7 @@ mod registration;
 mod roster;
 mod turns;
 
+pub use blame::least_suspected;
 pub use held::Held;
 pub use member::Member;
 pub use node::{Node, Status};

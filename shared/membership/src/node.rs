@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use proofyard_store::Micros;
-use proofyard_types::{CircuitSpec, DeviceInfo, Role};
+use proofyard_types::{CircuitSpec, DeviceInfo, Fault, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::orders::LoadOutcome;
@@ -21,6 +21,9 @@ pub struct Node {
     /// The process's resident memory in bytes, now and at most, where the system tells.
     pub memory: Option<u64>,
     pub peak_memory: Option<u64>,
+    /// Zero in the record of an older release.
+    #[serde(default)]
+    pub joined_at: Micros,
     pub alive_until: Micros,
     /// It takes no new work.
     pub draining: bool,
@@ -39,6 +42,15 @@ pub struct Status {
     /// A synth node's: the circuits whose assignments it makes in a compact form, and their sizes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub compact_bytes: BTreeMap<String, u64>,
+    /// A synth node's: the GPU nodes that it cannot send to, each with its address and the cause.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unreachable: BTreeMap<String, String>,
+    /// A GPU node's: where synth nodes reach it. An older release does not say.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub address: String,
+    /// A GPU node's: the circuits that it has a file for and cannot prove, and why.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unusable: BTreeMap<String, Fault>,
     /// A GPU node's: what it can prove now.
     pub offers: Vec<CircuitSpec>,
     pub devices: Vec<DeviceInfo>,
@@ -56,6 +68,10 @@ impl Node {
         self.process
             .rsplit_once('-')
             .is_some_and(|(host, _)| host == host_name())
+    }
+
+    pub fn is_in_this_process(&self) -> bool {
+        self.process == process_name()
     }
 
     /// Whether it takes partitions of that circuit now.
@@ -91,6 +107,8 @@ impl Status {
             now.loaded != then.loaded || now.set_aside != then.set_aside
         };
         self.offers != earlier.offers
+            || self.unreachable != earlier.unreachable
+            || self.unusable != earlier.unusable
             || self.outcomes != earlier.outcomes
             || self.devices.iter().zip(&earlier.devices).any(is_changed)
     }

@@ -17,6 +17,8 @@ pub struct Registration {
     queue: Queue,
     role: Role,
     status: Status,
+    /// When its first record was written.
+    joined_at: Option<Micros>,
     draining: bool,
     /// Whether the next record that is written must wake those who watch the nodes.
     has_news: bool,
@@ -29,6 +31,7 @@ impl Registration {
             queue,
             role,
             status,
+            joined_at: None,
             draining: false,
             has_news: true,
         }
@@ -69,6 +72,7 @@ impl Registration {
                 .as_ref()
                 .and_then(|process| process.vmhwm)
                 .map(in_bytes),
+            joined_at: *self.joined_at.get_or_insert(now),
             alive_until: now + self.queue.lease_micros(),
             draining: self.draining,
             held: leases_held,

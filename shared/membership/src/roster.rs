@@ -40,6 +40,13 @@ impl Roster {
         }
     }
 
+    /// For one who only looks, and must write nothing.
+    pub fn in_store(store: impl Store + 'static) -> Self {
+        Self {
+            store: Arc::new(store),
+        }
+    }
+
     /// Wakes when a node comes, goes or changes what it offers.
     pub fn watch_nodes(&self) -> Subscription {
         self.store.wakeups().subscribe(NODES_CHANGED)

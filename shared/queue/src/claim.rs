@@ -1,13 +1,14 @@
 //! Taking work from a lane, under a lease.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 
 use proofyard_store::{Batch, Error as StoreError, Micros};
 use proofyard_types::{CircuitSpec, Class, Role};
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
-use crate::job::{Destination, Job};
+use crate::job::{Destination, Job, Partition};
 use crate::lane::{Lane, Step};
 use crate::lease::{JobLease, PartitionLease};
 use crate::machine::Event;
@@ -33,6 +34,9 @@ pub struct Claimer {
     spread: AtomicUsize,
 }
 
+/// Whether a node would take this partition of this job.
+pub type Suits<'a> = &'a dyn Fn(&Job, &Partition) -> bool;
+
 /// What a node asks for.
 struct Request<'a> {
     lane: Lane,
@@ -40,7 +44,19 @@ struct Request<'a> {
     /// Those that it can take, and those of them that it has loaded.
     circuits: &'a [CircuitSpec],
     loaded: &'a [CircuitSpec],
+    suits: Suits<'a>,
     event: Event,
+}
+
+/// How a try at one job ended.
+enum Tried {
+    Claimed(Box<Claim<PartitionLease>>),
+    /// Others took all that it had.
+    LostRace,
+    /// What it has is for other nodes.
+    Unsuited,
+    /// This process may not begin it yet, and so should begin nothing that comes after it.
+    Quarantined,
 }
 
 impl Claimer {
@@ -57,12 +73,14 @@ impl Claimer {
         &self,
         class: Class,
         circuits: &[CircuitSpec],
+        suits: Suits,
     ) -> Result<Option<Claim<PartitionLease>>> {
         self.claim_partition(&Request {
             lane: Lane::new(Step::Synthesis, class),
             role: Role::Synth,
             circuits,
             loaded: &[],
+            suits,
             event: Event::ClaimSynthesis {
                 node: self.name.clone(),
             },
@@ -84,6 +102,9 @@ impl Claimer {
             role: Role::Gpu,
             circuits,
             loaded,
+            suits: &|_, partition| {
+                partition.takers.is_empty() || partition.takers.contains(&self.name)
+            },
             event: Event::ClaimProving {
                 node: self.name.clone(),
                 device,
@@ -174,24 +195,29 @@ impl Claimer {
             .iter()
             .map(|circuit| lane.index_for(circuit))
             .collect();
+        let mut unsuited = Vec::new();
         loop {
             let spread = self.spread.load(Relaxed);
-            let candidates = self.candidates(&indexes, &loaded, spread)?;
+            let mut candidates = self.candidates(&indexes, &loaded, spread + unsuited.len())?;
+            candidates.retain(|candidate| !unsuited.contains(&candidate.key.job));
             let Some(chosen) = schedule::pick(&candidates, spread, &mut rand::thread_rng()) else {
                 return Ok(None);
             };
-            let claimed = self.try_partition(chosen.key.job, request);
-            let lost_race = matches!(claimed, Ok(None));
+            let tried = self.try_partition(chosen.key.job, request);
+            let lost_race = matches!(tried, Ok(Tried::LostRace));
             self.spread.store(
                 schedule::next_spread(spread, candidates.len(), lost_race),
                 Relaxed,
             );
-            match claimed {
-                Ok(None) => {}
+            match tried {
+                Ok(Tried::Claimed(claim)) => return Ok(Some(*claim)),
+                Ok(Tried::LostRace) => {}
+                Ok(Tried::Unsuited) => unsuited.push(chosen.key.job),
+                Ok(Tried::Quarantined) => return Ok(None),
                 Err(error @ (Error::NoSuchJob(_) | Error::Store(StoreError::Unusable(_)))) => {
                     self.pass_over(chosen, &error)?;
                 }
-                claimed => return claimed,
+                Err(error) => return Err(error),
             }
         }
     }
@@ -217,42 +243,60 @@ impl Claimer {
         Ok(candidates)
     }
 
-    /// `None` if others took all that the job had.
-    fn try_partition(&self, id: Uuid, request: &Request) -> Result<Option<Claim<PartitionLease>>> {
-        let wanted = request.lane.step.takes();
-        let mut claimed = None;
-        let (job, _) = self.queue.change(id, |job, now| {
-            claimed = None;
-            let mut states = job
-                .partitions
-                .iter()
-                .map(|partition| partition.stage.state());
-            let Some(partition) = states.position(|state| Some(state) == wanted) else {
+    fn try_partition(&self, id: Uuid, request: &Request) -> Result<Tried> {
+        let mut outcome = Err(Tried::LostRace);
+        let mut admitted = Vec::new();
+        let changed = self.queue.change(id, |job, now| {
+            outcome = self.choose(job, request);
+            let Ok(lease) = outcome else {
                 return false;
             };
+            admitted.push(lease);
             // An assignment whose synth node has gone would never arrive.
-            if job.expire(partition, now, now) {
+            if job.expire(lease.partition, now, now) {
+                outcome = Err(Tried::LostRace);
                 return true;
             }
-            let fencing_token = job.partitions[partition].fencing_token;
             let event = request.event.clone();
-            if job.apply(
-                partition,
-                fencing_token,
-                event,
-                now,
-                self.queue.lease_micros(),
-            ) {
-                claimed = Some(PartitionLease {
-                    job: id,
-                    partition,
-                    role: request.role,
-                    fencing_token,
-                });
-            }
-            claimed.is_some()
-        })?;
-        Ok(claimed.map(|lease| Claim { lease, job }))
+            let lease_time = self.queue.lease_micros();
+            job.apply(lease.partition, lease.fencing_token, event, now, lease_time)
+        });
+        // The quarantine counts each lease that was tried for, and another node may have won it.
+        for lease in admitted {
+            let job = changed.as_ref().ok().map(|(job, _)| job);
+            let is_own =
+                |job: &&Job| job.partitions[lease.partition].node(lease.role) == Some(&self.name);
+            let quarantine = &self.queue.quarantine;
+            quarantine.update(lease, job.filter(is_own), Instant::now());
+        }
+        let (job, applied) = changed?;
+        Ok(match outcome {
+            Ok(lease) if applied => Tried::Claimed(Box::new(Claim { lease, job })),
+            Ok(_) => Tried::LostRace,
+            Err(tried) => tried,
+        })
+    }
+
+    /// The lease to take on one of a job's partitions, or why there is none.
+    fn choose(&self, job: &Job, request: &Request) -> std::result::Result<PartitionLease, Tried> {
+        let wanted = request.lane.step.takes();
+        let mut waiting: Vec<_> = (0..job.partitions.len()).collect();
+        waiting.retain(|&index| Some(job.partitions[index].stage.state()) == wanted);
+        if waiting.is_empty() {
+            return Err(Tried::LostRace);
+        }
+        let suits = |&index: &usize| (request.suits)(job, &job.partitions[index]);
+        let partition = waiting.into_iter().find(suits).ok_or(Tried::Unsuited)?;
+        let lease = PartitionLease {
+            job: job.id,
+            partition,
+            role: request.role,
+            fencing_token: job.partitions[partition].fencing_token,
+        };
+        if !self.queue.quarantine.admit(lease, job, Instant::now()) {
+            return Err(Tried::Quarantined);
+        }
+        Ok(lease)
     }
 
     /// Something else has deleted or overwritten the job. It must not block the lane.

@@ -19,6 +19,7 @@ pub enum Error {
 impl Error {
     /// Whether the store is away or full, which usually passes.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Store(proofyard_store::Error::Unavailable(_)))
+        use proofyard_store::Error::{Full, Unavailable};
+        matches!(self, Self::Store(Unavailable(_) | Full(_)))
     }
 }

@@ -55,7 +55,8 @@ impl Queue {
     }
 
     /// Deletes jobs that ended by `by`, with all that belongs to them. Failed and cancelled ones go
-    /// sooner, oldest first, while their inputs take more than `stopped_bytes`.
+    /// sooner, oldest first, while their inputs take more than `stopped_bytes`. While the store is
+    /// full they lose their inputs.
     pub fn purge(&self, by: Micros, stopped_bytes: u64) -> Result<()> {
         for job in self.due(ENDED, by).take(MAX_PURGED) {
             self.delete(&job?)?;
@@ -65,6 +66,12 @@ impl Queue {
             && let Some(job) = stopped.next()
         {
             self.delete(&job?)?;
+        }
+        while self.counters()?.stopped_bytes() > 0
+            && self.is_full()?
+            && let Some(job) = stopped.next()
+        {
+            self.try_change(job?.id, |job, _| job.drop_inputs())?;
         }
         Ok(())
     }

@@ -75,18 +75,37 @@ pub struct Partition {
     pub report: Report,
     /// The latest that any attempt has met.
     pub last_fault: Option<Fault>,
-    /// The fencing token of that attempt. Older releases do not keep it.
-    #[serde(default)]
-    pub(crate) last_fault_token: Option<u64>,
+    #[serde(default, skip_serializing_if = "Failures::is_empty")]
+    pub failures: Failures,
+    /// The only GPU nodes that may claim this attempt's assignment. If it is empty, any may.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub takers: Vec<String>,
+}
+
+/// A partition's failed attempts, so that the next can go to other nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Failures {
+    pub count: u32,
+    /// The nodes that they may be the fault of.
+    pub nodes: Vec<String>,
+    /// When the first one's last stage began. A node that has joined since may be one of those,
+    /// restarted.
+    pub since: Micros,
+}
+
+impl Failures {
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
 }
 
 impl Partition {
-    /// The fault that ended that attempt, as far as the record tells.
-    pub fn fault_of(&self, fencing_token: u64) -> Option<&Fault> {
-        let is_its_own = self
-            .last_fault_token
-            .is_none_or(|token| token == fencing_token);
-        self.last_fault.as_ref().filter(|_| is_its_own)
+    /// The node that has, or last had, that role in it.
+    pub fn node(&self, role: Role) -> Option<&String> {
+        match role {
+            Role::Synth => self.synth_node.as_ref(),
+            Role::Gpu => self.gpu_node.as_ref(),
+        }
     }
 }
 

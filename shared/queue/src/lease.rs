@@ -1,12 +1,14 @@
 //! A lease is the right to do one step. It lapses unless it is renewed, and its fencing token makes
 //! whatever a former holder reports count for nothing.
 
+use std::time::Instant;
+
 use proofyard_types::{Fault, Role};
 use tracing::Span;
 use uuid::Uuid;
 
 use crate::error::Result;
-use crate::job::{Job, Stage};
+use crate::job::{Job, Partition};
 use crate::machine::{Event, Outcome};
 use crate::queue::Queue;
 use crate::spans::{job_span, partition_span};
@@ -68,7 +70,7 @@ impl Lease {
 impl Queue {
     /// Tells what has happened to a partition.
     pub fn report(&self, lease: PartitionLease, event: &Event) -> Result<Option<Job>> {
-        self.try_change(lease.job, |job, now| {
+        let job = self.try_change(lease.job, |job, now| {
             job.apply(
                 lease.partition,
                 lease.fencing_token,
@@ -76,7 +78,9 @@ impl Queue {
                 now,
                 self.lease_micros(),
             )
-        })
+        })?;
+        self.quarantine.update(lease, job.as_ref(), Instant::now());
+        Ok(job)
     }
 
     /// Ends a lease on a job, with all its results in one write.
@@ -111,11 +115,11 @@ impl Queue {
         }
     }
 
-    /// The partition's stage, while the lease lasts.
-    pub fn stage(&self, lease: PartitionLease) -> Result<Option<Stage>> {
+    /// The partition, while the lease lasts.
+    pub fn partition(&self, lease: PartitionLease) -> Result<Option<Partition>> {
         let job = self
             .find_job(lease.job)?
             .filter(|job| lease.is_held_in(job));
-        Ok(job.map(|mut job| job.partitions.swap_remove(lease.partition).stage))
+        Ok(job.map(|mut job| job.partitions.swap_remove(lease.partition)))
     }
 }

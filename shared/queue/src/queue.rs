@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::indexes::LEASES;
 use crate::job::Job;
 use crate::lane::Lane;
+use crate::quarantine::Quarantine;
 use crate::records::{changes, input_key, job_key, statement_key};
 use crate::scan::Scan;
 use crate::spans::job_span;
@@ -24,10 +25,13 @@ const FORMAT: &[u8] = b"1";
 pub const PAGE: usize = 16;
 
 /// The jobs of one cluster. Clones share their store, and each call blocks until that has answered.
+///
+/// A process opens one for all its roles, which so share its [`Quarantine`].
 #[derive(Clone)]
 pub struct Queue {
     store: Arc<dyn Store>,
     lease_time: Duration,
+    pub(crate) quarantine: Arc<Quarantine>,
 }
 
 impl Queue {
@@ -47,6 +51,7 @@ impl Queue {
         Ok(Self {
             store: Arc::new(store),
             lease_time,
+            quarantine: Arc::new(Quarantine::new(lease_time)),
         })
     }
 
@@ -54,7 +59,7 @@ impl Queue {
     pub fn with_own_connection(&self) -> Self {
         Self {
             store: self.store.clone().with_own_connection(),
-            lease_time: self.lease_time,
+            ..self.clone()
         }
     }
 

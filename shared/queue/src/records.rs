@@ -29,7 +29,9 @@ pub fn statement_key(id: Uuid, partition: usize) -> String {
 pub fn changes(before: Option<&Job>, after: Option<&Job>) -> Batch {
     let job = after.or(before).expect("one of them is given");
     let mut write = vec![(job_key(job.id), after.map(encode))];
-    if after.is_none_or(|job| job.state() == State::Done) {
+    let had_inputs = before.is_some_and(|job| job.input_bytes > 0);
+    let drops_inputs = had_inputs && job.input_bytes == 0;
+    if drops_inputs || after.is_none_or(|job| job.state() == State::Done) {
         for partition in 0..job.partitions.len() {
             write.push((input_key(job.id, partition), None));
             write.push((statement_key(job.id, partition), None));

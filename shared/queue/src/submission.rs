@@ -1,14 +1,15 @@
 //! Taking a job in: once for each content, and only while there is room.
 
 use bytesize::ByteSize;
-use proofyard_store::{Batch, decode, encode};
+use proofyard_store::{Batch, Error as StoreError, decode, encode};
 use proofyard_types::Class;
 use uuid::Uuid;
 
+use crate::counters::Counters;
 use crate::error::{Error, Result};
 use crate::job::{Job, Spec};
 use crate::queue::Queue;
-use crate::records::{changes, content_key, input_key, statement_key};
+use crate::records::{changes, content_key, input_key, job_key, statement_key};
 use crate::spans::job_span;
 
 /// How full a new job may make the store, in percent. Other jobs must not shut out an express one.
@@ -18,6 +19,9 @@ fn fill_limit(class: Class) -> u64 {
         Class::Express => 90,
     }
 }
+
+/// So many express jobs are taken however full the store is. They are small, and soon done.
+const EXPRESS_RESERVE: u64 = 16;
 
 /// A job that has been checked and cut into partitions.
 pub struct Submission {
@@ -82,9 +86,12 @@ impl Queue {
             {
                 return Ok(job);
             }
-            self.check_backlog(spec, limit)?;
-            self.store()
-                .check_room(submission.bytes(), fill_limit(spec.circuit.class()))?;
+            let counters = self.counters()?;
+            check_backlog(&counters, spec, limit)?;
+            if !spec.circuit.express || counters.unfinished_of_kind(&spec.kind) >= EXPRESS_RESERVE {
+                self.store()
+                    .check_room(submission.bytes(), fill_limit(spec.circuit.class()))?;
+            }
             if let Some(job) = self.create(submission, earlier)? {
                 return Ok(job);
             }
@@ -118,36 +125,56 @@ impl Queue {
         Ok(created)
     }
 
-    /// Queues a failed or cancelled job again, if its backlog has room.
-    /// Any other job stays as it is.
-    pub fn retry(&self, id: Uuid, limit: impl FnOnce(&Spec) -> Backlog) -> Result<Job> {
-        let job = self.job(id)?;
-        if job.is_stopped() {
-            self.check_backlog(&job.spec, limit(&job.spec))?;
+    /// Queues a failed or cancelled job again, if its backlog has room. Any other job stays as it
+    /// is. If its content has been submitted again meanwhile, this returns that job instead.
+    pub fn retry(&self, id: Uuid, limit: impl Fn(&Spec) -> Backlog) -> Result<Job> {
+        loop {
+            let job = self.job(id)?;
+            if !job.is_stopped() {
+                return Ok(job);
+            }
+            let latest = self.store().record::<Uuid>(&content_key(&job.spec))?;
+            if let Some(twin) = latest
+                && let Some(twin) = self.join_job(twin, job.spec.priority)?
+            {
+                return Ok(twin);
+            }
+            check_backlog(&self.counters()?, &job.spec, limit(&job.spec))?;
+            if let Some(job) = self.revive(&job, latest)? {
+                job_span(id).in_scope(|| tracing::info!("retried"));
+                return Ok(job);
+            }
         }
-        let (job, changed) = self.change(id, Job::retry)?;
-        if changed {
-            job_span(id).in_scope(|| tracing::info!("retried"));
-        }
-        Ok(job)
     }
 
-    /// The last job may pass the limit on bytes, so that none is too large for an empty queue.
-    fn check_backlog(&self, spec: &Spec, limit: Backlog) -> Result<()> {
-        let counters = self.counters()?;
-        // Other work must not shut out an express job.
-        // Those are small, so their number bounds their bytes.
-        let (jobs, bytes) = match spec.circuit.class() {
-            Class::Normal => (counters.unfinished_from(0), counters.unfinished_bytes()),
-            Class::Express => (counters.unfinished_of_kind(&spec.kind), 0),
-        };
-        if jobs >= limit.jobs {
-            return Err(Error::Full(format!("{} unfinished jobs", limit.jobs)));
+    /// Retries a job, and makes it its content's. `None` if it has changed, or the content is no
+    /// longer `latest`'s.
+    fn revive(&self, stopped: &Job, latest: Option<Uuid>) -> Result<Option<Job>> {
+        let keys = [job_key(stopped.id), content_key(&stopped.spec)];
+        let mut revived = None;
+        self.store().transact(&keys, &mut |found, now| {
+            revived = None;
+            let Some(before) = decode::<Job>(&keys[0], &found[0])? else {
+                return Ok(None);
+            };
+            let mut job = before.clone();
+            if decode(&keys[1], &found[1])? != latest || !job.retry(now) {
+                return Ok(None);
+            }
+            let mut batch = changes(Some(&before), Some(&job));
+            batch.write.push((keys[1].clone(), Some(encode(&job.id))));
+            revived = Some(job);
+            Ok(Some(batch))
+        })?;
+        Ok(revived)
+    }
+
+    /// Whether the store is too full for another job.
+    pub(crate) fn is_full(&self) -> Result<bool> {
+        match self.store().check_room(0, fill_limit(Class::Normal)) {
+            Err(StoreError::Full(_)) => Ok(true),
+            outcome => Ok(outcome.map(|()| false)?),
         }
-        if bytes >= limit.bytes {
-            return Err(Error::Full(format!("{} of input", ByteSize(limit.bytes))));
-        }
-        Ok(())
     }
 
     /// Whether the store could take a job now.
@@ -159,4 +186,21 @@ impl Queue {
         };
         Ok(self.store().commit(probe)?)
     }
+}
+
+/// The last job may pass the limit on bytes, so that none is too large for an empty queue.
+fn check_backlog(counters: &Counters, spec: &Spec, limit: Backlog) -> Result<()> {
+    // Other work must not shut out an express job.
+    // Those are small, so their number bounds their bytes.
+    let (jobs, bytes) = match spec.circuit.class() {
+        Class::Normal => (counters.unfinished_from(0), counters.unfinished_bytes()),
+        Class::Express => (counters.unfinished_of_kind(&spec.kind), 0),
+    };
+    if jobs >= limit.jobs {
+        return Err(Error::Full(format!("{} unfinished jobs", limit.jobs)));
+    }
+    if bytes >= limit.bytes {
+        return Err(Error::Full(format!("{} of input", ByteSize(limit.bytes))));
+    }
+    Ok(())
 }

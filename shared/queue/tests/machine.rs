@@ -23,7 +23,7 @@ fn happy_path(proof: u8) -> [Event; 6] {
         Event::ClaimSynthesis {
             node: "synth".into(),
         },
-        Event::Synthesized,
+        Event::Synthesized { takers: Vec::new() },
         Event::ClaimProving {
             node: "gpu".into(),
             device: 0,
@@ -171,13 +171,25 @@ fn a_transfer_needs_both_leases() {
 }
 
 #[test]
-fn a_fault_belongs_to_the_attempt_that_met_it() {
-    let mut job = after(1);
-    assert!(send(&mut job, 0, Event::Fail(Role::Synth, fault()), 0));
-    assert!(send(&mut job, 0, happy_path(0)[0].clone(), 0));
-    assert!(send(&mut job, 0, Event::Release(Role::Synth), 0));
-    assert_eq!(job.partitions[0].fault_of(0), Some(&fault()));
-    assert_eq!(job.partitions[0].fault_of(1), None);
+fn a_failure_is_held_against_the_node_that_may_have_caused_it() {
+    let blamed = |steps, event| {
+        let mut job = after(steps);
+        assert!(send(&mut job, 0, event, 0));
+        let partition = &job.partitions[0];
+        let is_blamed = |role| partition.failures.nodes.iter().eq(partition.node(role));
+        Role::ALL.into_iter().find(|&role| is_blamed(role))
+    };
+    let broken_witness = Fault::new(FaultCode::UnsatisfiedWitness, "");
+    assert_eq!(
+        blamed(1, Event::Fail(Role::Synth, fault())),
+        Some(Role::Synth)
+    );
+    assert_eq!(blamed(4, Event::Fail(Role::Gpu, fault())), Some(Role::Gpu));
+    assert_eq!(
+        blamed(4, Event::Fail(Role::Gpu, broken_witness)),
+        Some(Role::Synth)
+    );
+    assert_eq!(blamed(4, Event::Decline(Role::Gpu, fault())), None);
 }
 
 #[test]

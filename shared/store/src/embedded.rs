@@ -1,14 +1,17 @@
 //! A store in one file, for one process.
 
 use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::ops::Bound;
+use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::RwLock;
 use redb::{
-    Database, DatabaseError, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction,
+    Database, DatabaseError, ReadableDatabase, ReadableTable, StorageError, TableDefinition,
+    WriteTransaction,
 };
 
 use crate::error::{Error, Result};
@@ -31,23 +34,51 @@ pub struct EmbeddedStore {
 }
 
 fn open_database(path: &Path) -> std::result::Result<Database, DatabaseError> {
-    Database::builder().set_cache_size(CACHE_BYTES).create(path)
+    let open = || Database::builder().set_cache_size(CACHE_BYTES).open(path);
+    // redb panics at some kinds of damage, such as a file that is cut short.
+    catch_unwind(open).unwrap_or_else(|_| {
+        let cause = "its parts do not fit together".into();
+        Err(StorageError::Corrupted(cause).into())
+    })
+}
+
+/// The file gets its name only once it is whole, so a full disk or a crash leaves none.
+fn create_database(path: &Path) -> RedbResult<()> {
+    let unfinished = path.with_added_extension("new");
+    File::create(&unfinished)?;
+    drop(Database::create(&unfinished)?);
+    Ok(fs::rename(unfinished, path)?)
+}
+
+fn cannot_open(path: &Path, cause: DatabaseError) -> Error {
+    let shown = path.display();
+    let is_about_access = matches!(
+        &cause,
+        DatabaseError::Storage(StorageError::Io(cause)) if cause.raw_os_error().is_some()
+    );
+    let is_empty = fs::metadata(path).is_ok_and(|file| file.len() == 0);
+    let way_out = "Restore it from a backup, or move it away to start with no jobs, and then \
+                   submit the unfinished ones again";
+    Error::Unusable(match cause {
+        DatabaseError::DatabaseAlreadyOpen => {
+            format!("another process has {shown} open; give each its own --data")
+        }
+        _ if is_about_access => format!("{shown}: {cause}"),
+        _ if is_empty => format!("{shown} is empty, so any jobs that it held are lost. {way_out}"),
+        _ => format!("{shown} is damaged ({cause}). {way_out}"),
+    })
 }
 
 impl EmbeddedStore {
-    /// Creates the file if there is none.
+    /// Creates the file if there is none. One that is damaged or empty is left as it is.
     pub fn open(path: &Path) -> Result<Self> {
-        let database = open_database(path).map_err(|cause| {
-            Error::Unusable(match cause {
-                DatabaseError::DatabaseAlreadyOpen => {
-                    format!(
-                        "another process has {} open; give each its own --data",
-                        path.display()
-                    )
-                }
-                cause => format!("{}: {cause}", path.display()),
-            })
-        })?;
+        // A link to a disk that is not mounted counts as a file.
+        if fs::symlink_metadata(path).is_err() {
+            create_database(path).map_err(|cause| {
+                Error::Unusable(format!("cannot create {}: {cause}", path.display()))
+            })?;
+        }
+        let database = open_database(path).map_err(|cause| cannot_open(path, cause))?;
         let store = Self {
             path: path.into(),
             database: RwLock::new(Some(database)),

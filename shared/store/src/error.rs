@@ -9,6 +9,9 @@ pub enum Error {
     /// Often passing: a restart, or a full disk.
     #[error("the job store is unavailable: {0}")]
     Unavailable(String),
+    /// It works, but has no room for new work.
+    #[error("the job store is unavailable: {0}")]
+    Full(String),
     /// Asking again will not help.
     #[error("the job store cannot be used: {0}")]
     Unusable(String),

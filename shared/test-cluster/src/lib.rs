@@ -103,11 +103,11 @@ impl TestCluster {
         let circuits = std::slice::from_ref(circuit);
         let claim = self
             .claimer
-            .synthesis(circuit.class(), circuits)
+            .synthesis(circuit.class(), circuits, &|_, _| true)
             .unwrap()
             .unwrap();
         self.queue
-            .report(claim.lease, &Event::Synthesized)
+            .report(claim.lease, &Event::Synthesized { takers: Vec::new() })
             .unwrap()
             .unwrap();
         claim.lease

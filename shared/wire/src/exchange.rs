@@ -18,6 +18,14 @@ const PROPOSAL_TIMEOUT: Duration = Duration::from_secs(5);
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Each has a thread. A node has two workers for each device, so real peers need far fewer.
 const MAX_CONNECTIONS: usize = 256;
+const UNEXPECTED: &str = "no worker is waiting for this assignment";
+
+impl Error {
+    /// Whether a GPU node answered, but had no use for the assignment, as after a cancellation.
+    pub fn was_unexpected(&self) -> bool {
+        matches!(self, Self::Refused(reason) if reason == UNEXPECTED)
+    }
+}
 
 struct Waiter {
     /// Unknown until the worker's claim has gone through.
@@ -65,9 +73,16 @@ impl Exchange {
             Some(waiter) => waiter
                 .sender
                 .send(Ok(assignment))
-                .map_err(|_| Error::Refused("it stopped waiting".into())),
+                .map_err(|_| Error::Refused(UNEXPECTED.into())),
             None => connect(address, version_for(&assignment))?.send(secret, &assignment),
         }
+    }
+
+    /// Finds out whether a GPU node answers at `address`.
+    pub fn probe(address: &str) -> Result<()> {
+        let stream = dial(address)?;
+        configure(&stream, PROPOSAL_TIMEOUT)?;
+        Connection::open(stream, FIRST_VERSION).map(drop)
     }
 
     /// Takes transfers from other processes, for as long as this one runs.
@@ -98,9 +113,13 @@ impl Exchange {
     fn receive(&self, stream: &TcpStream) -> Result<()> {
         configure(stream, PROPOSAL_TIMEOUT)?;
         let mut connection = Connection::greet(stream)?;
-        let proposal = connection.read_proposal()?;
+        let proposal = match connection.read_proposal() {
+            // It was a probe.
+            Err(Error::Closed) => return Ok(()),
+            proposal => proposal?,
+        };
         let Some(waiter) = self.waiters.lock().remove(&proposal.secret) else {
-            return connection.answer(Some("no worker is waiting for this assignment"));
+            return connection.answer(Some(UNEXPECTED));
         };
         let outcome = accept(stream, connection, proposal, *waiter.max_bytes.wait());
         // If the worker has gone, so has the need to tell it.

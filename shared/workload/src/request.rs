@@ -20,6 +20,8 @@ pub struct JobRequest {
     /// By default, that of its kind.
     pub priority: Option<Priority>,
     pub label: Option<String>,
+    /// False if a non-interactive PoRep's partitions are not to be aggregated.
+    pub aggregate: Option<bool>,
     /// A PoSt's challenge seed.
     pub randomness: Option<Vec<u8>>,
     /// A SnapDeals sector's replica commitment before the update.

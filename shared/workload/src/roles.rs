@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use proofyard_groth16::{Assignment, Circuit, ParamFile, ProofBytes};
-use proofyard_types::CircuitSpec;
+use proofyard_types::{CircuitSpec, Fault};
 
 use crate::refusal::Result;
 use crate::request::{JobOverrides, JobRequest};
@@ -26,6 +26,11 @@ pub trait Workload: Send + Sync {
 
     /// Decodes a file that some other tool wrote.
     fn decode_file(&self, file: &[u8], overrides: &JobOverrides) -> Result<JobRequest>;
+
+    /// Whether a request, if it is sound, is for an express circuit. This call is quick.
+    fn is_express(&self, _request: &JobRequest) -> bool {
+        false
+    }
 
     /// Refuses any request whose partitions could not be proved and verified.
     fn shard(&self, request: JobRequest) -> Result<Sharded>;
@@ -75,8 +80,13 @@ pub trait Synthesizer: Send + Sync {
 
 /// A GPU node's view: each circuit's R1CS and proving key.
 pub trait ProvingKeyStore: Send + Sync {
-    /// The circuits whose parameter files are there now.
+    /// The circuits whose parameter files are there now, and whole.
     fn circuits(&self) -> Vec<CircuitSpec>;
+
+    /// Those whose files are there but not whole, as during a copy, and what is wrong with each.
+    fn unfinished(&self) -> BTreeMap<String, Fault> {
+        BTreeMap::new()
+    }
 
     /// The compiled circuit and its parameter file. The first call may take minutes.
     fn open(&self, circuit: &str) -> Result<(Arc<Circuit>, ParamFile)>;

@@ -57,6 +57,9 @@ pub fn parameters(store: &ParamStore, proves: bool, findings: &mut Vec<Finding>)
             }
         }
     }
+    if store.has_entry(ParamName::SnarkPack) {
+        findings.push(aggregation_key(store));
+    }
     if !any_usable {
         let detail = format!("{folder} has no usable circuit");
         let remedy = format!(
@@ -66,6 +69,17 @@ pub fn parameters(store: &ParamStore, proves: bool, findings: &mut Vec<Finding>)
         findings.push(Check::Parameters.problem(detail, remedy));
     }
     provable
+}
+
+fn aggregation_key(store: &ParamStore) -> Finding {
+    let Err(refusal) = store.check_aggregation_key() else {
+        return Check::Parameters.ok("snarkpack: the aggregation key");
+    };
+    let folder = store.folder().display();
+    Check::Parameters.problem(
+        format!("snarkpack: {refusal}"),
+        format!("move the file away, and run `proofyard params fetch snarkpack --params {folder}`"),
+    )
 }
 
 /// Reads the key, and on a host that proves, looks at the `.params` file too.
@@ -102,7 +116,7 @@ fn unusable(circuit: CircuitId, refusal: &Refusal, fetch: &str) -> Finding {
     }
     Check::Parameters.problem(
         format!("{circuit}: {refusal}"),
-        format!("move the file away, and {fetch}"),
+        format!("unless it is still being copied or mounted, move the file away, and {fetch}"),
     )
 }
 
@@ -119,5 +133,9 @@ fn first_forbidden(folder: &Path, proves: bool) -> Option<PathBuf> {
 }
 
 fn is_forbidden(path: &Path) -> bool {
-    File::open(path).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied)
+    // Opening a pipe would wait for ever.
+    let is_special = path
+        .metadata()
+        .is_ok_and(|entry| !entry.is_file() && !entry.is_dir());
+    !is_special && File::open(path).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied)
 }

@@ -38,6 +38,7 @@ pub enum Check {
     Memory,
     Redis,
     Api,
+    Nodes,
 }
 
 impl Check {

@@ -4,15 +4,17 @@ mod cards;
 mod files;
 mod finding;
 mod memory;
+mod nodes;
+mod ports;
 mod redis;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use finding::{Check, Finding, Verdict};
+use finding::{Finding, Verdict};
 use proofyard_groth16::host_memory;
 
 use crate::commands::servers::Up;
-use crate::flags::ApiFlags;
+use crate::flags::DEFAULT_LISTEN;
 use crate::terminal::print;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -85,15 +87,24 @@ impl Doctor {
         findings.extend(redis::examine(&flags.store, may_embed, max_backlog));
 
         if matches!(self.role, Role::Up | Role::Coordinator) {
-            findings.push(examine_api(&flags.api));
+            findings.extend(ports::examine(&flags.api));
         }
+        if self.role == Role::Up && flags.store.redis.is_some() {
+            let advertise = flags.advertise.clone();
+            let port = ports::examine_assignments("--assignments", &flags.assignments, advertise);
+            findings.extend(port);
+        }
+        if self.role == Role::GpuNode && flags.api.listen != DEFAULT_LISTEN {
+            // A GPU node's --listen is for assignments, and has another default.
+            let advertise = flags.advertise.clone();
+            findings.extend(ports::examine_assignments(
+                "--listen",
+                &flags.api.listen,
+                advertise,
+            ));
+        }
+        let sends = matches!(self.role, Role::Up | Role::SynthNode);
+        findings.extend(nodes::examine(&flags.store, sends));
         findings
-    }
-}
-
-fn examine_api(api: &ApiFlags) -> Finding {
-    match api.config() {
-        Ok(_) => Check::Api.ok(format!("HTTP at {}, gRPC at {}", api.listen, api.grpc)),
-        Err(error) => Check::Api.problem(format!("{error:#}"), "correct the flag that this names"),
     }
 }

@@ -38,6 +38,22 @@ fn judge(settings: &RedisSettings, max_backlog: u64) -> Vec<Finding> {
         let detail = format!("version {version} is too old");
         findings.push(Check::Redis.problem(detail, "use 7.0 or later, or Valkey"));
     }
+    if settings.is_replica {
+        let detail = "it is a replica, which takes no writes";
+        findings.push(Check::Redis.problem(detail, "point --redis at its master"));
+    }
+    if settings.is_cluster {
+        let detail = "it is a Redis Cluster, where a job's keys cannot change together";
+        findings.push(Check::Redis.problem(detail, "use a Redis with `cluster-enabled no`"));
+    }
+    if !settings.forbidden.is_empty() {
+        let detail = format!(
+            "its ACL forbids this user {}",
+            settings.forbidden.join(", ")
+        );
+        let remedy = "allow those, on the keys ~proofyard:* and the channels &proofyard:*";
+        findings.push(Check::Redis.problem(detail, remedy));
+    }
     if settings.evicts {
         let detail = "it evicts keys when full, which would lose jobs";
         findings.push(Check::Redis.problem(detail, set("maxmemory-policy noeviction")));

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use clap::Args;
+use proofyard_filecoin::ParamStore;
 use proofyard_filecoin::params::{Digests, Entry, Manifest, ParamName, ParamSet};
 
 use super::download::download;
 use crate::commands::jobs::read_file;
 use crate::flags::{DataFlag, FolderFlag};
-use crate::terminal::{byte_bar, or_dash, print, table};
+use crate::terminal::{byte_bar, note, or_dash, print, table};
 
 /// The flags that `list`, `check` and `fetch` share.
 #[derive(Args)]
@@ -29,6 +30,7 @@ pub struct Folder {
     path: PathBuf,
     manifest: Manifest,
     digests: Digests,
+    store: ParamStore,
 }
 
 impl FolderFlags {
@@ -39,6 +41,7 @@ impl FolderFlags {
         };
         Ok(Folder {
             path: self.folder.path(),
+            store: ParamStore::new(self.folder.path(), None, false),
             manifest,
             digests: Digests(self.data.cache()),
         })
@@ -80,6 +83,7 @@ impl Folder {
         let size = self.file(name).metadata().ok().map(|file| file.len());
         let state = match size {
             Some(_) => self.known_state(name),
+            None if self.store.has_entry(name) => "broken link",
             None => "missing",
         };
         [
@@ -105,6 +109,7 @@ impl Folder {
     fn verify(&self, name: ParamName, afresh: bool) -> Result<()> {
         let path = self.file(name);
         let expected = &self.entry(name)?.digest;
+        self.store.check_plain_file(name)?;
         let cannot_read = || format!("cannot read {}", path.display());
         let size = path.metadata().with_context(cannot_read)?.len();
         let bar = byte_bar(format!("checking {}", title(name)), size);
@@ -116,19 +121,22 @@ impl Folder {
             self.digests.get(&path, &progress)
         };
         let digest = digest.with_context(cannot_read)?;
-        ensure!(
-            digest == *expected,
-            "{} has the digest {digest}, not {expected}; move it away, and run `proofyard params fetch {}`",
-            path.display(),
-            name.set()
-        );
+        if digest != *expected {
+            let cut_short = self.store.check_whole(name).err();
+            let cause = cut_short.map_or(String::new(), |refusal| format!(" ({refusal})"));
+            bail!(
+                "{} has the digest {digest}, not {expected}{cause}; move it away, and run `proofyard params fetch {}`",
+                path.display(),
+                name.set()
+            );
+        }
         Ok(())
     }
 
     pub fn check(&self, sets: &[ParamSet]) -> Result<()> {
         let mut files: Vec<_> = sets.iter().flat_map(|set| set.files()).collect();
         if sets.is_empty() {
-            files.extend(every_file().filter(|&name| self.file(name).exists()));
+            files.extend(every_file().filter(|&name| self.store.has_entry(name)));
             ensure!(
                 !files.is_empty(),
                 "{} has no Filecoin parameter files",
@@ -141,15 +149,16 @@ impl Folder {
         })
     }
 
-    pub fn fetch(&self, files: &[ParamName], gateway: &str) -> Result<()> {
-        for_each_file(files, |name| self.fetch_one(name, gateway))
+    pub fn fetch(&self, files: &[ParamName], gateways: &[&str]) -> Result<()> {
+        for_each_file(files, |name| self.fetch_one(name, gateways))
     }
 
-    fn fetch_one(&self, name: ParamName, gateway: &str) -> Result<&'static str> {
+    fn fetch_one(&self, name: ParamName, gateways: &[&str]) -> Result<&'static str> {
         let path = self.file(name);
         let entry = self.entry(name)?;
-        let url = format!("{}/{}", gateway.trim().trim_end_matches('/'), entry.cid);
-        if path.exists() || !download(&url, &path, &entry.digest, &title(name))? {
+        let url = |gateway: &&str| format!("{}/{}", gateway.trim_end_matches('/'), entry.cid);
+        let urls: Vec<_> = gateways.iter().map(url).collect();
+        if self.store.has_entry(name) || !download(&urls, &path, &entry.digest, &title(name))? {
             self.verify(name, false)?;
             return Ok("already there");
         }
@@ -168,7 +177,7 @@ fn for_each_file(
         match work(name) {
             Ok(outcome) => print(format!("{}: {outcome}", title(name))),
             Err(error) => {
-                eprintln!("{}: {error:#}", title(name));
+                note(format!("{}: {error:#}", title(name)));
                 failed.push(title(name));
             }
         }

@@ -2,13 +2,15 @@
 
 mod download;
 mod folder;
+mod request;
+mod transfer;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
 use folder::FolderFlags;
-use proofyard_filecoin::params::{self, GATEWAY, ParamSet};
+use proofyard_filecoin::params::{self, GATEWAYS, ParamSet};
 use proofyard_groth16::Backend;
 
 use crate::flags::BackendFlag;
@@ -38,9 +40,9 @@ pub enum Params {
         /// Only what a coordinator needs: no .params files
         #[arg(long)]
         keys_only: bool,
-        /// A file's address is this and its CID
-        #[arg(long, env = "IPFS_GATEWAY", value_name = "URL", default_value = GATEWAY)]
-        gateway: String,
+        /// Where to fetch from, in order of preference. A file's address is one of these and its CID [default: Lotus's and Curio's]
+        #[arg(long, env = "IPFS_GATEWAY", value_name = "URL", value_delimiter = ',')]
+        gateway: Vec<String>,
         #[command(flatten)]
         folder: FolderFlags,
     },
@@ -79,7 +81,7 @@ impl Params {
                         files.extend(set.files());
                     }
                 }
-                folder.open()?.fetch(&files, &gateway)
+                folder.open()?.fetch(&files, &gateways(&gateway))
             }
             Self::Generate {
                 sets,
@@ -88,6 +90,16 @@ impl Params {
             } => generate_all(&sets, &params, &*backend.backend()?),
         }
     }
+}
+
+/// A variable that is set but blank names none.
+fn gateways(given: &[String]) -> Vec<&str> {
+    let mut gateways: Vec<_> = given.iter().map(|url| url.trim()).collect();
+    gateways.retain(|url| !url.is_empty());
+    if gateways.is_empty() {
+        gateways.extend(GATEWAYS);
+    }
+    gateways
 }
 
 fn generate_all(sets: &[ParamSet], folder: &Path, backend: &dyn Backend) -> Result<()> {

@@ -25,6 +25,8 @@ pub use command::{PROGRAM, command_of, fails_saying, proofyard, signal, succeeds
 pub use jobs::{
     assert_done_partitions_kept, each, items, last_errors, partitions, sample, window_post,
 };
-pub use params::{file_name, generate, link, other_params, params, params_with_winning};
+pub use params::{
+    file_name, generate, link, other_params, params, params_with_winning, with_stand_in,
+};
 pub use server::Server;
 pub use wait::{wait_for, wait_until, wait_until_eq};

@@ -2,8 +2,10 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
+use ff::Field;
 use proofyard_filecoin::CircuitId;
 use proofyard_groth16::cpu::CpuBackend;
 use proofyard_groth16::setup::{Setup, Trapdoor};
@@ -15,7 +17,7 @@ use super::command::{proofyard, scratch, succeeds, text};
 pub fn params() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = scratch().join("params");
-        write_fixed_window_post(&folder);
+        write_fixed("wpost-2k", &folder);
         let_stock_crates_read(&folder);
         folder
     });
@@ -27,7 +29,7 @@ pub fn params() -> &'static Path {
 pub fn params_with_winning() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         let folder = scratch().join("params-with-winning");
-        generate("winning-2k", &folder);
+        write_fixed("winning-2k", &folder);
         link(&file_name("winning-2k", "vk"), &folder, params());
         link(&file_name("wpost-2k", "vk"), params(), &folder);
         link(&file_name("wpost-2k", "params"), params(), &folder);
@@ -48,21 +50,36 @@ pub fn other_params() -> &'static Path {
 
 /// A stored job names its parameters. These come from fixed secrets, so that the stores under
 /// tests/releases need not bring their own.
-fn write_fixed_window_post(folder: &Path) {
-    let trapdoor = Trapdoor {
+fn trapdoor() -> Trapdoor {
+    Trapdoor {
         alpha: Fr::from(0x243f_6a88_85a3_08d3),
         beta: Fr::from(0x1319_8a2e_0370_7344),
         gamma: Fr::from(0xa409_3822_299f_31d0),
         delta: Fr::from(0x082e_fa98_ec4e_6c89),
         tau: Fr::from(0x4528_21e6_38d0_1377),
-    };
-    let circuit = proofyard_filecoin::stock::compile("wpost-2k".parse().unwrap()).unwrap();
-    let setup = Setup::new(&circuit, trapdoor);
+    }
+}
+
+/// Has a node's devices make their proofs from those secrets, at no cost.
+pub fn with_stand_in(command: &mut Command) -> &mut Command {
+    static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let Trapdoor { gamma, delta, .. } = trapdoor();
+        let ratio = -gamma * delta.invert().unwrap();
+        let file = params().with_file_name("stand-in");
+        fs::write(&file, ratio.to_bytes_le()).unwrap();
+        file
+    });
+    command.env("PROOFYARD_STAND_IN", &*FILE)
+}
+
+fn write_fixed(name: &str, folder: &Path) {
+    let circuit = proofyard_filecoin::stock::compile(name.parse().unwrap()).unwrap();
+    let setup = Setup::new(&circuit, trapdoor());
     let maker = CpuBackend.point_maker(setup.points()).unwrap();
 
     fs::create_dir_all(folder).unwrap();
-    let params_path = folder.join(file_name("wpost-2k", "params"));
-    let key_path = folder.join(file_name("wpost-2k", "vk"));
+    let params_path = folder.join(file_name(name, "params"));
+    let key_path = folder.join(file_name(name, "vk"));
     let key = setup.write(&params_path, &*maker, &|_| {}).unwrap();
     key.write(File::create(key_path).unwrap()).unwrap();
 }

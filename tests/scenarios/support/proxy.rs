@@ -15,6 +15,9 @@ pub enum Link {
     /// Nothing passes and nothing is closed, as with a pulled cable.
     Silent,
     Cut,
+    /// These two let the wire's greeting through, and so a probe. The cuts are counted.
+    SilentPastGreeting,
+    CutPastGreeting,
     /// These two happen once, this far into what a client sends.
     CutAt(usize),
     FlipAt(usize),
@@ -105,7 +108,7 @@ impl Relay {
             if length == 0 {
                 return Ok(());
             }
-            while self.state.lock().unwrap().link == Link::Silent {
+            while self.is_silent(passed) {
                 std::thread::sleep(Duration::from_millis(10));
             }
             let piece = &mut buffer[..length];
@@ -117,6 +120,11 @@ impl Relay {
         }
     }
 
+    fn is_silent(&self, passed: usize) -> bool {
+        let link = self.state.lock().unwrap().link;
+        link == Link::Silent || (link == Link::SilentPastGreeting && passed > 0)
+    }
+
     /// Returns where in the piece the connection is cut, if it is. `start` bytes came before it.
     fn tamper(&self, piece: &mut [u8], start: usize) -> Option<usize> {
         let span = start..start + piece.len();
@@ -125,6 +133,10 @@ impl Relay {
         match state.link {
             Link::Cut => return Some(0),
             _ if self.sender == Sender::Server => {}
+            Link::CutPastGreeting if start > 0 => {
+                state.sightings += 1;
+                return Some(0);
+            }
             Link::CutAt(at) if span.contains(&at) => {
                 state.link = Link::Open;
                 return Some(at - start);

@@ -24,6 +24,7 @@ pub struct Server {
 #[derive(Debug)]
 pub struct Resources {
     pub resident_kib: usize,
+    pub peak_kib: usize,
     pub threads: usize,
     pub descriptors: usize,
 }
@@ -31,8 +32,16 @@ pub struct Resources {
 impl Server {
     /// Returns once it says that it is ready.
     pub fn start(command: &mut Command) -> Self {
+        Self::start_with_faults(command, &[])
+    }
+
+    /// These are on before it takes any work.
+    pub fn start_with_faults(command: &mut Command, names: &[&str]) -> Self {
         let log = NamedTempFile::new().unwrap();
         let faults = tempdir().unwrap();
+        for name in names {
+            fs::write(faults.path().join(name), "").unwrap();
+        }
         let process = command
             .env("PROOFYARD_FAULTS", faults.path())
             .stderr(File::create(&log).unwrap())
@@ -165,6 +174,7 @@ impl Server {
         };
         Resources {
             resident_kib: field("VmRSS:"),
+            peak_kib: field("VmHWM:"),
             threads: field("Threads:"),
             descriptors: self.proc_file("fd").read_dir().unwrap().count(),
         }
@@ -172,6 +182,13 @@ impl Server {
 
     fn proc_file(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.process.id()).into()
+    }
+
+    /// Its writes past so many bytes of any file fail, as on a full disk.
+    pub fn limit_file_size(&self, bytes: Option<u64>) {
+        let limits = (bytes.unwrap_or(rlimit::INFINITY), rlimit::INFINITY);
+        let process = self.process.id() as i32;
+        rlimit::prlimit(process, rlimit::Resource::FSIZE, Some(limits), None).unwrap();
     }
 
     pub fn signal(&self, name: &str) {
@@ -187,6 +204,12 @@ impl Server {
     #[track_caller]
     pub fn terminate(mut self) -> ExitStatus {
         self.signal("TERM");
+        self.exit_status()
+    }
+
+    /// Waits for it to end.
+    #[track_caller]
+    pub fn ended(mut self) -> ExitStatus {
         self.exit_status()
     }
 

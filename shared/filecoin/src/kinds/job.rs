@@ -20,11 +20,11 @@ pub enum Job {
 
 impl Job {
     pub fn decode(request: &JobRequest) -> Result<Self> {
-        Ok(match kind_of(request)? {
+        let kind = kind_of(request)?;
+        check_present(request, kind)?;
+        Ok(match kind {
             Kind::PoRep => Self::PoRep(PoRepJob::decode(request)?.into()),
-            kind @ (Kind::WindowPost | Kind::WinningPost) => {
-                Self::Post(PostJob::decode(request, kind)?)
-            }
+            Kind::WindowPost | Kind::WinningPost => Self::Post(PostJob::decode(request, kind)?),
             Kind::SnapDeals => Self::Snap(SnapJob::decode(request)?),
         })
     }
@@ -56,7 +56,50 @@ impl Job {
     }
 }
 
-fn kind_of(request: &JobRequest) -> Result<Kind> {
+/// Apart from `kind`.
+pub fn required_fields(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::PoRep => &[
+            "registered_proof",
+            "miner_id",
+            "sector_number",
+            "vanilla_proof",
+        ],
+        Kind::WindowPost | Kind::WinningPost => &[
+            "registered_proof",
+            "miner_id",
+            "randomness",
+            "vanilla_proofs",
+        ],
+        Kind::SnapDeals => &[
+            "registered_proof",
+            "comm_r_old",
+            "comm_r_new",
+            "comm_d_new",
+            "vanilla_proofs",
+        ],
+    }
+}
+
+/// Names all the missing fields at once.
+fn check_present(request: &JobRequest, kind: Kind) -> Result<()> {
+    let given = [
+        ("registered_proof", request.registered_proof.is_some()),
+        ("miner_id", request.miner_id.is_some()),
+        ("sector_number", request.sector_number.is_some()),
+        ("randomness", request.randomness.is_some()),
+        ("comm_r_old", request.comm_r_old.is_some()),
+        ("comm_r_new", request.comm_r_new.is_some()),
+        ("comm_d_new", request.comm_d_new.is_some()),
+        ("vanilla_proof", request.vanilla_proof.is_some()),
+        ("vanilla_proofs", request.vanilla_proofs.is_some()),
+    ];
+    let mut missing = required_fields(kind).to_vec();
+    missing.retain(|&field| !given.contains(&(field, true)));
+    required(missing.is_empty().then_some(()), &missing.join(", and no "))
+}
+
+pub fn kind_of(request: &JobRequest) -> Result<Kind> {
     let name = required(request.kind.as_deref(), "kind")?.trim();
     let kind = Kind::ALL.into_iter().find(|kind| kind.name() == name);
     kind.ok_or_else(|| {

@@ -6,6 +6,7 @@ use proofyard_workload::{Code, JobRequest, Refusal, Result, Shard};
 use rayon::prelude::*;
 use storage_proofs_core::drgraph::BASE_DEGREE;
 
+use super::damage::all_partitions;
 use crate::protocol::dimensions::challenges_per_partition;
 use crate::protocol::{registered, statements};
 use crate::types::circuit_id::SectorSize;
@@ -83,13 +84,12 @@ impl PoRepJob {
                 self.proof
             )));
         }
-        // All are kept, so that the refusal is of the first bad partition, whichever ends first.
         let shards: Vec<Result<Shard>> = partitions
             .into_par_iter()
             .enumerate()
             .map(|(nth, proofs)| self.checked_partition(nth, proofs))
             .collect();
-        shards.into_iter().collect()
+        all_partitions(shards)
     }
 
     fn checked_partition(&self, partition: usize, proofs: Vec<ChallengeProof>) -> Result<Shard> {

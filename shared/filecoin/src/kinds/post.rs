@@ -4,12 +4,14 @@ use filecoin_proofs_api::{PoStType, RegisteredPoStProof};
 use proofyard_groth16::Fr;
 use proofyard_workload::{Code, JobRequest, Refusal, Result, Shard};
 use rayon::prelude::*;
+use storage_proofs_core::api_version::ApiVersion;
 
 use super::byte_fields;
+use super::damage::refuse_all;
 use crate::protocol::dimensions::post_params;
 use crate::protocol::{registered, statements};
 use crate::types::circuit_id::{CircuitId, Kind};
-use crate::types::fields::{invalid, required};
+use crate::types::fields::{invalid, is_about, nth_vanilla_proof, required};
 use crate::types::merkle::Node;
 use crate::types::partition::{Partition, Sector};
 use crate::types::sector_proof::SectorProof;
@@ -32,6 +34,9 @@ pub struct PostJob {
     pub sectors: Vec<(u64, Sector)>,
 }
 
+/// Sectors by their numbers, or where one has none by its place, each with what is wrong.
+type Damaged = Vec<(String, Refusal)>;
+
 fn corrupt(sector: u64, fault: impl std::fmt::Display) -> Refusal {
     Code::InvalidVanillaProof.because(format!("the vanilla proof of sector {sector} {fault}"))
 }
@@ -43,22 +48,29 @@ impl PostJob {
         let miner = required(request.miner_id, "miner_id")?;
         let randomness = randomness_of(request)?;
         let first_partition = first_partition_of(request, kind)?;
-        let mut sectors = sectors_of(request, kind, proof)?;
-        if kind == Kind::WinningPost {
+        let (mut sectors, mut damaged) = sectors_of(request, kind, proof)?;
+        if kind == Kind::WinningPost && damaged.is_empty() {
             let (number, sector) = sectors.remove(0);
             for opening in sector.openings {
                 let openings = vec![opening];
                 sectors.push((number, Sector { openings, ..sector }));
             }
         }
-        Ok(Self {
+        let job = Self {
             proof,
             circuit: CircuitId { kind, size },
             miner,
             randomness,
             first_partition,
             sectors,
-        })
+        };
+        // Under V1 a sector's challenges depend on its place among all of them, which is unknown now.
+        let can_check_rest = proof.version() >= ApiVersion::V1_2_0 && !job.sectors.is_empty();
+        if !damaged.is_empty() && can_check_rest {
+            damaged.extend(job.damaged_sectors(&job.statements()?));
+        }
+        refuse_all(damaged, "sectors")?;
+        Ok(job)
     }
 
     /// The number of a WinningPoSt's sector.
@@ -70,28 +82,40 @@ impl PostJob {
         Some(number)
     }
 
-    pub fn into_shards(self) -> Result<Vec<Shard>> {
-        let statements = statements::post_statements(
+    fn statements(&self) -> Result<Vec<Vec<Fr>>> {
+        statements::post_statements(
             self.proof,
             self.miner,
             self.randomness,
             self.first_partition,
             &self.sectors,
-        )?;
+        )
+    }
+
+    fn damaged_sectors(&self, statements: &[Vec<Fr>]) -> Damaged {
         let per_partition = post_params(self.proof).sector_count;
         let inputs_by_sector: Vec<&[Fr]> = statements
             .iter()
             .flat_map(|statement| statement.chunks(statement.len() / per_partition))
             .collect();
-        let first_refusal = self
+        let mut damaged: Damaged = self
             .sectors
             .par_iter()
             .zip(inputs_by_sector)
-            .find_map_first(|((number, sector), inputs)| self.check(*number, sector, inputs).err());
-        if let Some(refusal) = first_refusal {
-            return Err(refusal);
-        }
+            .filter_map(|((number, sector), inputs)| {
+                let refusal = self.check(*number, sector, inputs).err()?;
+                Some((number.to_string(), refusal))
+            })
+            .collect();
+        // A WinningPoSt has its one sector many times.
+        damaged.dedup_by(|(next, _), (first, _)| next == first);
+        damaged
+    }
 
+    pub fn into_shards(self) -> Result<Vec<Shard>> {
+        let statements = self.statements()?;
+        refuse_all(self.damaged_sectors(&statements), "sectors")?;
+        let per_partition = post_params(self.proof).sector_count;
         let mut sectors = self.sectors.into_iter().map(|(_, sector)| sector);
         let mut shards = Vec::new();
         for statement in &statements {
@@ -139,15 +163,14 @@ fn first_partition_of(request: &JobRequest, kind: Kind) -> Result<usize> {
     Ok(index)
 }
 
-/// With their numbers, and in that order.
+/// Those that can be read, with their numbers and in that order; and the others.
 fn sectors_of(
     request: &JobRequest,
     kind: Kind,
     proof: RegisteredPoStProof,
-) -> Result<Vec<(u64, Sector)>> {
+) -> Result<(Vec<(u64, Sector)>, Damaged)> {
     let proofs = required(request.vanilla_proofs.as_ref(), "vanilla_proofs")?;
     check_sector_count(proofs.len(), proof)?;
-    // All are kept, so that the refusal is of the first bad sector, whichever ends first.
     let decoded: Vec<Result<_>> = proofs
         .par_iter()
         .enumerate()
@@ -156,7 +179,24 @@ fn sectors_of(
             flatten(vanilla, proof)
         })
         .collect();
-    let mut sectors = decoded.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut sectors = Vec::new();
+    let mut damaged = Vec::new();
+    for (nth, outcome) in decoded.into_iter().enumerate() {
+        match outcome {
+            Ok(sector) => sectors.push(sector),
+            Err(mut refusal) => {
+                // A vanilla proof opens with its sector's number.
+                let number = proofs[nth].first_chunk().copied().map(u64::from_le_bytes);
+                if let Some(number) = number
+                    && is_about(&refusal, &nth_vanilla_proof(nth))
+                {
+                    refusal.detail += &format!("; it names sector {number}");
+                }
+                let name = number.map_or(nth_vanilla_proof(nth), |number| number.to_string());
+                damaged.push((name, refusal));
+            }
+        }
+    }
     sectors.sort_by_key(|(number, _)| *number);
     for [(number, _), (next, _)] in sectors.array_windows() {
         if number == next {
@@ -164,7 +204,7 @@ fn sectors_of(
             return Err(invalid("vanilla_proofs", problem));
         }
     }
-    Ok(sectors)
+    Ok((sectors, damaged))
 }
 
 pub fn check_sector_count(sectors: usize, proof: RegisteredPoStProof) -> Result<()> {

@@ -5,6 +5,7 @@ use proofyard_workload::{Code, JobRequest, Result, Shard};
 use rayon::prelude::*;
 
 use super::byte_fields;
+use super::damage::all_partitions;
 use crate::protocol::{registered, statements};
 use crate::types::circuit_id::{Kind, SectorSize};
 use crate::types::fields::{invalid, required};
@@ -34,18 +35,24 @@ impl SnapJob {
             let problem = format!("has {found} partitions, where {proof:?} has {needed}");
             return Err(invalid("vanilla_proofs", problem));
         }
-        let mut partitions = Vec::new();
-        for (nth, bytes) in proofs.iter().enumerate() {
+        let decode = |(nth, bytes): (usize, &Vec<u8>)| {
             let vanilla = byte_fields::vanilla_proof(nth, bytes, Kind::SnapDeals)?;
-            partitions.push(Update {
+            Ok(Update {
                 size,
                 index: nth as u64,
                 comm_r_old,
                 comm_d_new,
                 comm_r_new,
                 vanilla: flatten(vanilla),
-            });
+            })
+        };
+        let mut decoded: Vec<Result<Update>> = proofs.iter().enumerate().map(decode).collect();
+        if decoded.iter().any(Result::is_err) {
+            // The others are checked too, so that the refusal names them all.
+            let checked = |update: Update| check(&update).map(|()| update);
+            decoded = decoded.into_iter().map(|update| checked(update?)).collect();
         }
+        let partitions = all_partitions(decoded)?;
         Ok(Self {
             proof,
             size,
@@ -54,13 +61,12 @@ impl SnapJob {
     }
 
     pub fn into_shards(self) -> Result<Vec<Shard>> {
-        // All are kept, so that the refusal is of the first bad partition, whichever ends first.
         let shards: Vec<Result<Shard>> = self
             .partitions
             .into_par_iter()
             .map(checked_partition)
             .collect();
-        shards.into_iter().collect()
+        all_partitions(shards)
     }
 }
 
@@ -81,14 +87,19 @@ fn flatten(proof: UpdateProof<StockProof>) -> UpdateProof {
     }
 }
 
-fn checked_partition(update: Update) -> Result<Shard> {
+fn check(update: &Update) -> Result<()> {
     // The circuit draws its own challenges, so a partition with a witness opens the right nodes.
-    if let Err(fault) = witness::snap::partition::<Inputs>(&update) {
+    if let Err(fault) = witness::snap::partition::<Inputs>(update) {
         return Err(Code::InvalidVanillaProof.because(format!(
             "partition {} has a corrupt vanilla proof: {fault}",
             update.index
         )));
     }
+    Ok(())
+}
+
+fn checked_partition(update: Update) -> Result<Shard> {
+    check(&update)?;
     let statement = statements::snap_statement(&update);
     Ok(Partition::Snap(update).into_shard(&statement))
 }

@@ -9,8 +9,14 @@ use storage_proofs_core::parameter_cache::{PARAMETERS_DATA, SRS_PARAMETERS_DATA}
 use crate::protocol::param_names::ParamName;
 use crate::types::json::parse_json;
 
-/// Where Lotus fetches from.
-pub const GATEWAY: &str = "https://proofs.filecoin.io/ipfs/";
+/// Where Lotus fetches from, and then where Curio does.
+pub const GATEWAYS: [&str; 3] = [
+    "https://filecoin-proofs.chainsafe.dev/ipfs/",
+    "https://vault.ezpdpz.net/ipfs/",
+    "https://pub-08ae819c828244bdbe5f615fd8c5e144.r2.dev/ipfs/",
+];
+/// The first of [`GATEWAYS`].
+pub const GATEWAY: &str = GATEWAYS[0];
 
 /// What a manifest says of one file.
 #[derive(Clone, Deserialize)]

@@ -9,7 +9,7 @@ mod store;
 pub use digests::Digests;
 pub(crate) use digests::FileStamp;
 pub use generate::generate;
-pub use manifest::{Entry, GATEWAY, Manifest};
+pub use manifest::{Entry, GATEWAY, GATEWAYS, Manifest};
 pub use store::{Inspected, ParamStore};
 
 pub use crate::protocol::param_names::{ParamName, ParamSet};

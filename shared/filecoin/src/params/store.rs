@@ -1,13 +1,13 @@
 //! Finds parameter files, checks them against the official manifest, and caches compiled circuits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use proofyard_groth16::{Assignment, Circuit, ParamFile, VerifyingKey};
-use proofyard_workload::{CircuitSpec, Code, ProvingKeyStore, Refusal, Result};
+use proofyard_workload::{CircuitSpec, Code, Fault, ProvingKeyStore, Refusal, Result};
 
 use super::digests::{Digests, FileStamp};
 use super::manifest::Manifest;
@@ -89,10 +89,41 @@ impl ParamStore {
         )
     }
 
-    /// Refuses a file that is missing.
+    /// Whether anything has that name, even a link to nothing.
+    pub fn has_entry(&self, name: ParamName) -> bool {
+        self.path(name).symlink_metadata().is_ok()
+    }
+
+    /// Refuses a file that is missing, a broken link, and whatever else is no plain file.
+    pub fn check_plain_file(&self, name: ParamName) -> Result<()> {
+        self.stamp(name).map(drop)
+    }
+
+    /// Also refuses a `.params` file that is cut short. It is quick.
+    pub fn check_whole(&self, name: ParamName) -> Result<()> {
+        self.check_plain_file(name)?;
+        match name {
+            ParamName::Params(_) => ParamFile::check_whole(&self.path(name)).map_err(unusable),
+            ParamName::Key(_) | ParamName::SnarkPack => Ok(()),
+        }
+    }
+
+    /// Refuses a file that is missing, or is no plain file.
     pub(crate) fn stamp(&self, name: ParamName) -> Result<FileStamp> {
         let path = self.path(name);
         let set = name.set();
+        match (path.metadata(), path.read_link()) {
+            // Opening a pipe would wait for ever.
+            (Ok(entry), _) if !entry.is_file() => {
+                return Err(self.bad_file(name, "it is a folder or a device, and not a file"));
+            }
+            (Err(cause), Ok(target)) => {
+                let target = target.display();
+                let cause = format!("it is a link to {target}; is that disk mounted? ({cause})");
+                return Err(self.bad_file(name, cause));
+            }
+            _ => {}
+        }
         FileStamp::of(&path).map_err(|cause| match cause.kind() {
             std::io::ErrorKind::NotFound => Code::MissingParameters.because(format!(
                 "the parameters of {set} are missing: there is no {}. {}",
@@ -105,7 +136,7 @@ impl ParamStore {
 
     /// Refuses a file that is missing, or is not the official one.
     pub fn trusted_path(&self, name: ParamName) -> Result<PathBuf> {
-        self.stamp(name)?;
+        self.check_whole(name)?;
         let path = self.path(name);
         if self.insecure {
             return Ok(path);
@@ -131,9 +162,10 @@ impl ParamStore {
         ParamFile::fingerprint(&self.path(name)).map_err(unusable)
     }
 
-    /// The circuits that have this one of their two files.
+    /// The circuits that have this one of their two files, whole.
     pub(crate) fn circuits_with(&self, file: fn(CircuitId) -> ParamName) -> Vec<CircuitSpec> {
         let spec_if_present = |circuit| {
+            self.check_whole(file(circuit)).ok()?;
             let key = ParamFile::fingerprint(&self.path(file(circuit))).ok()?;
             Some(circuit_spec(circuit, key))
         };
@@ -170,7 +202,7 @@ impl ParamStore {
     pub fn present(&self) -> Vec<CircuitId> {
         let has_a_file = |&circuit: &CircuitId| {
             let files = ParamSet::Circuit(circuit).files();
-            files.into_iter().any(|name| self.path(name).exists())
+            files.into_iter().any(|name| self.has_entry(name))
         };
         CircuitId::all().filter(has_a_file).collect()
     }
@@ -186,6 +218,7 @@ impl ParamStore {
 
     /// Checks a circuit's `.params` file as far as that is quick.
     pub fn inspect(&self, circuit: CircuitId) -> Result<Inspected> {
+        self.check_whole(ParamName::Params(circuit))?;
         self.check_pair(circuit, &self.fingerprint(ParamName::Key(circuit))?)?;
         let name = ParamName::Params(circuit);
         let path = self.path(name);
@@ -241,6 +274,14 @@ fn unusable(cause: proofyard_groth16::Error) -> Refusal {
 impl ProvingKeyStore for ParamStore {
     fn circuits(&self) -> Vec<CircuitSpec> {
         self.circuits_with(ParamName::Params)
+    }
+
+    fn unfinished(&self) -> BTreeMap<String, Fault> {
+        let fault_of = |circuit: CircuitId| {
+            let name = Some(ParamName::Params(circuit)).filter(|&name| self.has_entry(name))?;
+            Some((circuit.to_string(), self.check_whole(name).err()?.into()))
+        };
+        CircuitId::all().filter_map(fault_of).collect()
     }
 
     fn open(&self, circuit: &str) -> Result<(Arc<Circuit>, ParamFile)> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use crate::kinds::damage::list_of_all;
 use crate::kinds::job::Job;
 use crate::protocol::registered;
 use crate::types::base64::{Base64, not_base64};
@@ -51,6 +52,9 @@ pub struct JobBody<'a> {
     /// Any text of up to 256 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// With `false`, a non-interactive PoRep's proof is its partitions' proofs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aggregate: Option<bool>,
     /// 32 bytes.
     #[schema(value_type = Option<String>)]
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
@@ -111,6 +115,7 @@ impl<'a> JobBody<'a> {
             partition_index: self.partition_index,
             priority: self.priority,
             label: self.label,
+            aggregate: self.aggregate,
             randomness: decoder.decode(self.randomness, "randomness"),
             comm_r_old: decoder.decode(self.comm_r_old, "comm_r_old"),
             comm_r_new: decoder.decode(self.comm_r_new, "comm_r_new"),
@@ -151,7 +156,7 @@ impl FieldDecoder {
         }))
     }
 
-    /// Of `vanilla_proofs`. Only the first failure is noted, since it ends the job.
+    /// Of `vanilla_proofs`. Only the first failure is noted: the kind lists the emptied others.
     fn decode_list(&mut self, texts: Vec<Base64>) -> Vec<Vec<u8>> {
         let decoded: Vec<_> = texts
             .into_par_iter()
@@ -178,7 +183,9 @@ impl FieldDecoder {
         };
         for (field, cause) in self.failures {
             if is_about(&refusal, &field) {
-                return Err(not_base64(&field, cause));
+                let mut true_cause = not_base64(&field, cause);
+                true_cause.detail += list_of_all(&refusal);
+                return Err(true_cause);
             }
         }
         Err(refusal)

@@ -8,16 +8,17 @@ use crate::kinds::job::{self, Job};
 use crate::protocol::param_names::ParamSet;
 
 /// Makes a job's body of a job, a lotus-bench `c1.json`, a bare commit-1 output or a damocles C2
-/// task.
+/// or SnapProve task.
 pub fn job_from_file(file: &[u8], overrides: &JobOverrides) -> Result<Vec<u8>> {
     file_to_json(file, overrides)
 }
 
 /// The circuit that proves a job, and the aggregation key if that is needed too.
 pub fn parameters_of(body: &[u8]) -> Result<Vec<ParamSet>> {
-    let job = Job::decode(&decode_json(body)?)?;
+    let request = decode_json(body)?;
+    let job = Job::decode(&request)?;
     let mut sets = vec![ParamSet::Circuit(job.circuit())];
-    if job.is_aggregated() {
+    if job.is_aggregated() && request.aggregate != Some(false) {
         sets.push(ParamSet::SnarkPack);
     }
     Ok(sets)

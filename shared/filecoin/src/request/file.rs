@@ -1,5 +1,5 @@
 //! The files that sealing tools write: a job, a lotus-bench `c1.json`, a bare commit-1 output or a
-//! damocles C2 task.
+//! damocles task, by itself or in a request to an external processor.
 
 use std::borrow::Cow;
 
@@ -11,6 +11,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::body::JobBody;
+use super::other_tasks::{Signs, explain_list};
 use crate::protocol::{registered, statements};
 use crate::types::base64::Base64;
 use crate::types::circuit_id::Kind;
@@ -24,9 +25,16 @@ const SEARCHED_SECTORS: u64 = 1 << 24;
 
 /// It leaves the vanilla proofs unparsed, for sharding to parse.
 pub fn decode_file(file: &[u8], overrides: &JobOverrides) -> Result<JobRequest> {
-    let document = Document::new(file).map_err(not_json)?;
-    let Some(seal) = Seal::find(&document, overrides)? else {
-        let body = JobBody::parse(&document)?;
+    let document = open(file)?;
+    let form: AnyFile = document.parse().map_err(not_json)?;
+    if let Some(task) = form.task() {
+        return decode_file(task, overrides);
+    }
+    let Some(seal) = Seal::find(&form, &document, overrides)? else {
+        let body = match other_task(&document)? {
+            Some(body) => body,
+            None => JobBody::parse(&document)?,
+        };
         return body.overridden(overrides).into_request();
     };
     match seal.checked_envelope() {
@@ -44,8 +52,12 @@ pub fn decode_file(file: &[u8], overrides: &JobOverrides) -> Result<JobRequest> 
 
 /// The JSON body of the request that [`decode_file`] would make.
 pub fn file_to_json(file: &[u8], overrides: &JobOverrides) -> Result<Vec<u8>> {
-    let document = Document::new(file).map_err(not_json)?;
-    let body = match Seal::find(&document, overrides)? {
+    let document = open(file)?;
+    let form: AnyFile = document.parse().map_err(not_json)?;
+    if let Some(task) = form.task() {
+        return file_to_json(task, overrides);
+    }
+    let body = match Seal::find(&form, &document, overrides)? {
         Some(seal) => {
             let summary = Commit1::parse(&seal.output)?.summary();
             JobBody {
@@ -53,10 +65,22 @@ pub fn file_to_json(file: &[u8], overrides: &JobOverrides) -> Result<Vec<u8>> {
                 ..seal.envelope_from(summary)?
             }
         }
-        None if *overrides == JobOverrides::default() => return Ok(file.to_vec()),
-        None => JobBody::parse(&document)?.overridden(overrides),
+        None => match other_task(&document)? {
+            Some(body) => body.overridden(overrides),
+            None if *overrides == JobOverrides::default() => return Ok(file.to_vec()),
+            None => JobBody::parse(&document)?.overridden(overrides),
+        },
     };
     Ok(body.to_json())
+}
+
+fn open(file: &[u8]) -> Result<Document<'_>> {
+    Document::new(file).map_err(|cause| explain_list(file).unwrap_or_else(|| not_json(cause)))
+}
+
+fn other_task(document: &Document) -> Result<Option<JobBody<'static>>> {
+    let signs: Signs = document.parse().map_err(not_json)?;
+    signs.job_in(document)
 }
 
 fn not_json(cause: JsonError) -> Refusal {
@@ -71,6 +95,9 @@ struct AnyFile<'a> {
     #[serde(rename = "c1out", borrow)]
     damocles_output: Option<&'a RawValue>,
     replica_id: Option<IgnoredAny>,
+    #[serde(borrow)]
+    task: Option<&'a RawValue>,
+    kind: Option<IgnoredAny>,
     #[serde(default, alias = "SectorNum", deserialize_with = "json::number")]
     sector_id: Option<u64>,
     #[serde(default, deserialize_with = "json::miner")]
@@ -78,6 +105,12 @@ struct AnyFile<'a> {
 }
 
 impl<'a> AnyFile<'a> {
+    /// What a damocles request holds beside its number.
+    fn task(&self) -> Option<&'a [u8]> {
+        let task = self.task.filter(|_| self.kind.is_none() && self.is_job())?;
+        Some(task.get().as_bytes())
+    }
+
     fn is_job(&self) -> bool {
         self.lotus_output.is_none() && self.damocles_output.is_none() && self.replica_id.is_none()
     }
@@ -107,8 +140,11 @@ struct Seal<'a> {
 
 impl<'a> Seal<'a> {
     /// `None` if the document is a job.
-    fn find(document: &'a Document, overrides: &JobOverrides) -> Result<Option<Self>> {
-        let file: AnyFile = document.parse().map_err(not_json)?;
+    fn find(
+        file: &AnyFile<'a>,
+        document: &'a Document,
+        overrides: &JobOverrides,
+    ) -> Result<Option<Self>> {
         if file.is_job() {
             return Ok(None);
         }

@@ -3,4 +3,5 @@
 pub mod body;
 pub mod bytes;
 pub mod file;
+mod other_tasks;
 pub mod schema;

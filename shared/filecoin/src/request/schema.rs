@@ -5,31 +5,8 @@ use utoipa::PartialSchema;
 use utoipa::openapi::{AllOfBuilder, ObjectBuilder, OneOfBuilder, Type};
 
 use super::body::JobBody;
+use crate::kinds::job::required_fields;
 use crate::types::circuit_id::Kind;
-
-fn required_fields(kind: Kind) -> &'static [&'static str] {
-    match kind {
-        Kind::PoRep => &[
-            "registered_proof",
-            "miner_id",
-            "sector_number",
-            "vanilla_proof",
-        ],
-        Kind::WindowPost | Kind::WinningPost => &[
-            "registered_proof",
-            "miner_id",
-            "randomness",
-            "vanilla_proofs",
-        ],
-        Kind::SnapDeals => &[
-            "registered_proof",
-            "comm_r_old",
-            "comm_r_new",
-            "comm_d_new",
-            "vanilla_proofs",
-        ],
-    }
-}
 
 fn of_kind(kind: Kind) -> ObjectBuilder {
     let name = ObjectBuilder::new()

@@ -1,11 +1,14 @@
 //! Reads JSON as people save it, within bounded memory, and says where it is wrong.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+
+use super::long_strings::{LONG_BYTES, abridged};
 
 /// Error messages repeat no more of a request than this.
 const MAX_QUOTED_CHARS: usize = 200;
@@ -15,6 +18,8 @@ const MAX_DEPTH: usize = 64;
 /// have 17 bytes or more of text for each.
 const MIN_BYTES_PER_VALUE: usize = 12;
 const FREE_VALUES: usize = 1 << 16;
+/// Each is replaced by three. A label that was saved in another encoding has a few.
+const MAX_FOREIGN_BYTES: usize = 1 << 16;
 
 /// Why some JSON could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -30,15 +35,19 @@ pub enum JsonError {
 /// Text that opens as a JSON object does, and is within the limits.
 pub struct Document<'a> {
     text: Cow<'a, str>,
+    /// Present if it has long strings.
+    abridged: Option<String>,
 }
 
 impl<'a> Document<'a> {
     /// Takes UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it.
     pub fn new(bytes: &'a [u8]) -> Result<Self, JsonError> {
+        check_encoding(bytes).map_err(JsonError::Syntax)?;
         let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
         check_is_object(&text).map_err(JsonError::Syntax)?;
-        check_limits(text.as_bytes()).map_err(JsonError::Syntax)?;
-        Ok(Self { text })
+        let long = check_limits(text.as_bytes()).map_err(JsonError::Syntax)?;
+        let abridged = (!long.is_empty()).then(|| abridged(&text, &long));
+        Ok(Self { text, abridged })
     }
 
     pub fn text(&self) -> &str {
@@ -46,9 +55,10 @@ impl<'a> Document<'a> {
     }
 
     pub fn parse<'s, T: Deserialize<'s>>(&'s self) -> Result<T, JsonError> {
+        self.check_types::<T>()?;
         let mut reader = serde_json::Deserializer::from_str(&self.text);
         let Ok(value) = T::deserialize(&mut reader) else {
-            return self.parse_tracking_path();
+            return parse_tracking_path(&self.text);
         };
         match reader.end() {
             Ok(()) => Ok(value),
@@ -58,24 +68,37 @@ impl<'a> Document<'a> {
 
     /// For trying one form of several. It does not read the text again to learn why it failed.
     pub fn try_parse<'s, T: Deserialize<'s>>(&'s self) -> Option<T> {
+        self.check_types::<T>().ok()?;
         serde_json::from_str(&self.text).ok()
     }
 
-    /// Tracking the path is slow, so only a failure is read this way.
-    fn parse_tracking_path<'s, T: Deserialize<'s>>(&'s self) -> Result<T, JsonError> {
-        let mut reader = serde_json::Deserializer::from_str(&self.text);
-        serde_path_to_error::deserialize(&mut reader).map_err(|error| {
-            let path = shortened(&error.path().to_string());
-            let cause = shortened(&error.inner().to_string());
-            if !error.inner().is_data() {
-                JsonError::Syntax(cause)
-            } else if path == "." {
-                JsonError::Content(cause)
-            } else {
-                JsonError::Content(format!("{path}: {cause}"))
+    /// Finds a long string where it does not belong, without repeating it.
+    fn check_types<'s, T: Deserialize<'s>>(&'s self) -> Result<(), JsonError> {
+        match self.abridged.as_deref().map(parse_tracking_path::<T>) {
+            Some(Err(JsonError::Content(cause))) => {
+                // The position is not that in the whole text.
+                let cause = cause.split(" at line ").next().unwrap_or_default();
+                Err(JsonError::Content(cause.into()))
             }
-        })
+            _ => Ok(()),
+        }
     }
+}
+
+/// Tracking the path is slow, so a whole text is read this way only after a failure.
+fn parse_tracking_path<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, JsonError> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        let path = shortened(&error.path().to_string());
+        let cause = shortened(&error.inner().to_string());
+        if !error.inner().is_data() {
+            JsonError::Syntax(cause)
+        } else if path == "." {
+            JsonError::Content(cause)
+        } else {
+            JsonError::Content(format!("{path}: {cause}"))
+        }
+    })
 }
 
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
@@ -96,7 +119,21 @@ fn check_is_object(text: &str) -> Result<(), String> {
     Err(format!("it must be an object, in braces, but {found}"))
 }
 
-fn check_limits(text: &[u8]) -> Result<(), String> {
+fn check_encoding(bytes: &[u8]) -> Result<(), String> {
+    let is_utf16 = matches!(encoding_rs::Encoding::for_bom(bytes), Some((_, 2)));
+    if is_utf16 || str::from_utf8(bytes).is_ok() {
+        return Ok(());
+    }
+    let foreign: usize = bytes.utf8_chunks().map(|chunk| chunk.invalid().len()).sum();
+    if foreign > MAX_FOREIGN_BYTES {
+        return Err(format!("{foreign} of its bytes are not UTF-8 text"));
+    }
+    Ok(())
+}
+
+/// Returns the places of the long strings.
+fn check_limits(text: &[u8]) -> Result<Vec<Range<usize>>, String> {
+    let mut long = Vec::new();
     let mut depth = 0usize;
     let mut values = 0;
     let mut at = 0;
@@ -108,7 +145,13 @@ fn check_limits(text: &[u8]) -> Result<(), String> {
                 depth = depth.saturating_sub(1);
                 continue;
             }
-            b'"' => at = end_of_string(text, at),
+            b'"' => {
+                let string = at - 1..end_of_string(text, at);
+                at = string.end;
+                if string.len() > LONG_BYTES {
+                    long.push(string);
+                }
+            }
             _ => continue,
         }
         values += 1;
@@ -123,7 +166,7 @@ fn check_limits(text: &[u8]) -> Result<(), String> {
             ));
         }
     }
-    Ok(())
+    Ok(long)
 }
 
 /// Just past the closing quote.
@@ -201,6 +244,7 @@ fn whole_number<'de, D: Deserializer<'de>>(
         _ => None,
     };
     if number.is_none() {
+        let value = shortened(&value.to_string());
         let cause = format!("{value} is not a whole number from 0 to 2^64 - 1");
         return Err(D::Error::custom(cause));
     }

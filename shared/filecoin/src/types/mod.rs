@@ -5,6 +5,7 @@ pub mod circuit_id;
 pub mod commit1;
 pub mod fields;
 pub mod json;
+mod long_strings;
 pub mod merkle;
 pub mod partition;
 pub mod sector_proof;

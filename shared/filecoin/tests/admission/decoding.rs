@@ -34,6 +34,7 @@ fn a_body_is_decoded_field_by_field() {
         "vanilla_proofs": [encode([6]), encode([7])],
     });
     let expected = JobRequest {
+        aggregate: None,
         kind: Some("window_post".into()),
         registered_proof: Some(RegisteredProof::Number(10)),
         miner_id: Some(1006),

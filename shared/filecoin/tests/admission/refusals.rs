@@ -283,3 +283,26 @@ fn damage(mut bytes: Vec<u8>, rng: &mut impl Rng) -> Vec<u8> {
     }
     bytes
 }
+
+#[test]
+fn one_refusal_names_every_damaged_sector_whatever_is_wrong_with_each() {
+    let mut job = job("wpost-2k", Some(8));
+    let proofs = job["vanilla_proofs"].as_array_mut().unwrap();
+    let number = |proof: &Value| u64::from_le_bytes(*decode(proof).first_chunk().unwrap());
+    let damaged = [1, 6, 4].map(|nth| number(&proofs[nth]).to_string());
+    proofs[1] = encode(&decode(&proofs[1])[..100]);
+    proofs[6] = encode(&decode(&proofs[6])[..300]);
+    let mut flipped = decode(&proofs[4]);
+    flipped[300] ^= 1;
+    proofs[4] = encode(flipped);
+    let refusal = shard(job.to_string().as_bytes()).err().unwrap();
+    let list = format!("All the damaged sectors: {}", damaged.join(", "));
+    assert!(refusal.detail.ends_with(&list), "{refusal}");
+}
+
+#[test]
+fn one_refusal_names_every_missing_field() {
+    let job = json!({"kind": "snap_deals", "registered_proof": 0, "comm_r_new": ""});
+    let words = "no comm_r_old, and no comm_d_new, and no vanilla_proofs";
+    assert_refused(job, Code::MissingField, words);
+}

@@ -43,7 +43,7 @@ impl Fixture {
     fn claim(&self) -> Held<PartitionLease> {
         let circuits = [CircuitSpec::default()];
         self.member
-            .claim(|claimer| claimer.synthesis(Class::Normal, &circuits))
+            .claim(|claimer| claimer.synthesis(Class::Normal, &circuits, &|_, _| true))
             .unwrap()
     }
 

@@ -3,7 +3,7 @@
 use proofyard_store::Micros;
 use proofyard_types::PartitionState;
 
-use crate::job::{Ending, Job, Partition, Stage};
+use crate::job::{Ending, Failures, Job, Partition, Stage};
 
 impl Partition {
     /// Ends its attempt, and with it any lease.
@@ -56,6 +56,15 @@ impl Job {
         )
     }
 
+    /// Applies to a stopped job that still has its inputs. A retry of it then fails.
+    pub(crate) fn drop_inputs(&mut self) -> bool {
+        if !self.is_stopped() || self.input_bytes == 0 {
+            return false;
+        }
+        self.input_bytes = 0;
+        true
+    }
+
     /// Applies to a stopped job, which gets all its attempts anew.
     pub fn retry(&mut self, now: Micros) -> bool {
         if !self.is_stopped() {
@@ -65,6 +74,7 @@ impl Job {
         self.job_lease.failures = 0;
         for partition in self.unverified() {
             partition.attempts = 0;
+            partition.failures = Failures::default();
             partition.stage_since = now;
         }
         true

@@ -21,7 +21,10 @@ pub enum Event {
     ClaimSynthesis {
         node: String,
     },
-    Synthesized,
+    Synthesized {
+        /// See [`Partition::takers`].
+        takers: Vec<String>,
+    },
     ClaimProving {
         node: String,
         device: u32,
@@ -65,13 +68,20 @@ impl Partition {
         self.synth_node = Some(synth_node);
         self.gpu_node = None;
         self.device = None;
+        self.takers.clear();
         self.report = Report::default();
     }
 
-    /// Call it before the attempt ends.
-    fn note_fault(&mut self, fault: Fault) {
-        self.last_fault = Some(fault);
-        self.last_fault_token = Some(self.fencing_token);
+    /// Notes a failure that may be the fault of the nodes in these roles.
+    fn blame(&mut self, roles: &[Role]) {
+        if self.failures.is_empty() {
+            self.failures.since = self.stage_since;
+        }
+        self.failures.count += 1;
+        for &role in roles {
+            let node = self.node(role).cloned();
+            self.failures.nodes.extend(node);
+        }
     }
 
     fn hand_back(&mut self, now: Micros) {
@@ -116,7 +126,8 @@ impl Job {
                 partition.begin_attempt(node);
                 partition.advance(Stage::Synthesizing { until }, Timing::Queue, now);
             }
-            (Event::Synthesized, Stage::Synthesizing { .. }) => {
+            (Event::Synthesized { takers }, Stage::Synthesizing { .. }) => {
+                partition.takers = takers;
                 partition.advance(Stage::Ready { until }, Timing::Synthesis, now);
             }
             (
@@ -151,16 +162,21 @@ impl Job {
                 }
             }
             (Event::Rejected(fault), Stage::Verifying { .. }) => {
-                self.fail_attempt(index, fault, now)
+                self.fail_attempt(index, &Role::ALL, fault, now)
             }
             (Event::Renew(role), stage) if stage.is_leased_to(role) => partition.renew(role, until),
             (Event::Release(role), stage) if stage.is_leased_to(role) => partition.hand_back(now),
             (Event::Decline(role, fault), stage) if stage.is_leased_to(role) => {
-                partition.note_fault(fault);
+                partition.last_fault = Some(fault);
                 partition.hand_back(now);
             }
             (Event::Fail(role, fault), stage) if stage.is_leased_to(role) => {
-                self.fail_attempt(index, fault, now)
+                // It is the GPU node that finds a broken witness.
+                let culprit = match fault.code {
+                    FaultCode::UnsatisfiedWitness => Role::Synth,
+                    _ => role,
+                };
+                self.fail_attempt(index, &[culprit], fault, now)
             }
             (Event::Abort(role, fault), stage) if stage.is_leased_to(role) => {
                 self.end(Ending::Failed(fault), now)
@@ -184,22 +200,20 @@ impl Job {
             return false;
         };
         // No work was being done on it, so it cannot be what stopped the node.
-        if matches!(partition.stage, Stage::Ready { .. }) {
+        if role == Role::Synth && !matches!(partition.stage, Stage::Synthesizing { .. }) {
             partition.hand_back(now);
             return true;
         }
-        let node = match role {
-            Role::Synth => &partition.synth_node,
-            Role::Gpu => &partition.gpu_node,
-        };
-        let detail = format!("{} stopped answering", node.as_deref().unwrap_or_default());
-        self.fail_attempt(index, Fault::new(FaultCode::NodeLost, detail), now);
+        let node = partition.node(role).cloned().unwrap_or_default();
+        let fault = Fault::new(FaultCode::NodeLost, format!("{node} stopped answering"));
+        self.fail_attempt(index, &[role], fault, now);
         true
     }
 
-    fn fail_attempt(&mut self, index: usize, fault: Fault, now: Micros) {
+    fn fail_attempt(&mut self, index: usize, culprits: &[Role], fault: Fault, now: Micros) {
         let partition = &mut self.partitions[index];
-        partition.note_fault(fault.clone());
+        partition.blame(culprits);
+        partition.last_fault = Some(fault.clone());
         partition.requeue(now);
         if partition.attempts >= MAX_ATTEMPTS {
             let detail = format!(

@@ -34,14 +34,18 @@ pub fn work_goes_by_priority_then_age(store: impl Store + 'static) {
         "urgent0 urgent1 old0 old1 other0 other1 low0 low1"
     );
     let express = claimer(&queue)
-        .synthesis(Class::Express, &offered())
+        .synthesis(Class::Express, &offered(), &|_, _| true)
         .unwrap()
         .unwrap();
     assert_eq!(express.job.spec.content, "express");
 
     // A device goes on with the circuit that it has loaded, but not past more urgent work.
     for claim in claims {
-        assert!(report(&queue, claim.lease, Event::Synthesized));
+        assert!(report(
+            &queue,
+            claim.lease,
+            Event::Synthesized { takers: Vec::new() }
+        ));
     }
     let claims = from_fn(|| claim_proving(&queue, &[circuit("other")]));
     let order: Vec<_> = claims
@@ -109,12 +113,16 @@ pub fn lapsed_work_returns_and_released_work_costs_nothing(store: impl Store + '
     let attempts = || queue.job(id).unwrap().partitions[0].attempts;
     let lapsing = claim_synthesis(&queue).unwrap().lease;
     queue.expire_leases(queue.now().unwrap()).unwrap();
-    assert!(queue.stage(lapsing).unwrap().is_some());
+    assert!(queue.partition(lapsing).unwrap().is_some());
 
     queue.expire_leases(u64::MAX).unwrap();
     let second = claim_synthesis(&queue).unwrap().lease;
-    assert_eq!(queue.stage(lapsing).unwrap(), None);
-    assert!(!report(&queue, lapsing, Event::Synthesized));
+    assert_eq!(queue.partition(lapsing).unwrap(), None);
+    assert!(!report(
+        &queue,
+        lapsing,
+        Event::Synthesized { takers: Vec::new() }
+    ));
     assert_eq!(attempts(), 2);
 
     queue.release(second.into()).unwrap();
@@ -126,7 +134,11 @@ pub fn a_lapsed_synth_nodes_assignment_goes_back_to_synthesis(store: impl Store 
     let queue = Queue::open(store, Duration::ZERO).unwrap();
     let id = submit(&queue, "job", 0, 1).id;
     let synth = claim_synthesis(&queue).unwrap().lease;
-    assert!(report(&queue, synth, Event::Synthesized));
+    assert!(report(
+        &queue,
+        synth,
+        Event::Synthesized { takers: Vec::new() }
+    ));
     assert!(claim_proving(&queue, &[]).is_none());
     let partition = queue.job(id).unwrap().partitions.remove(0);
     assert_eq!(partition.stage, Stage::Queued);

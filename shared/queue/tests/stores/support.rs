@@ -70,7 +70,9 @@ pub fn destination() -> Destination {
 }
 
 pub fn claim_synthesis(queue: &Queue) -> Option<Claim<PartitionLease>> {
-    claimer(queue).synthesis(Class::Normal, &offered()).unwrap()
+    claimer(queue)
+        .synthesis(Class::Normal, &offered(), &|_, _| true)
+        .unwrap()
 }
 
 pub fn claim_proving(queue: &Queue, loaded: &[CircuitSpec]) -> Option<Claim<PartitionLease>> {
@@ -86,20 +88,27 @@ pub fn report(queue: &Queue, lease: PartitionLease, event: Event) -> bool {
 
 /// Its proof is its input.
 pub fn prove_next_of(queue: &Queue, class: Class) -> PartitionLease {
-    let synth = claimer(queue).synthesis(class, &offered());
+    let synth = claimer(queue).synthesis(class, &offered(), &|_, _| true);
     let synth = synth.unwrap().unwrap().lease;
-    assert!(report(queue, synth, Event::Synthesized));
+    assert!(report(
+        queue,
+        synth,
+        Event::Synthesized { takers: Vec::new() }
+    ));
     let gpu = claimer(queue).proving(class, &offered(), &[], 0, destination());
     let gpu = gpu.unwrap().unwrap().lease;
     let Some(Stage::Fetching {
         destination: seen, ..
-    }) = queue.stage(synth).unwrap()
+    }) = queue
+        .partition(synth)
+        .unwrap()
+        .map(|partition| partition.stage)
     else {
         panic!("the synth node is not told where to send it");
     };
     assert_eq!(seen, destination());
     assert!(report(queue, gpu, Event::Received));
-    assert_eq!(queue.stage(synth).unwrap(), None);
+    assert_eq!(queue.partition(synth).unwrap(), None);
     let proof = queue.input(gpu.job, gpu.partition).unwrap().unwrap();
     assert!(report(
         queue,

@@ -75,7 +75,10 @@ impl Connections {
         // A connection goes back only after a success: a failed one may be in mid-reply.
         let idle = pooled.take().filter(|idle| idle.failures == failures);
         let (redis, value) = self.run_on(idle, work).map_err(|cause| {
-            self.failures.fetch_add(1, Relaxed);
+            // A refusal is an answer, so the other connections are sound.
+            if cause.is_io_error() {
+                self.failures.fetch_add(1, Relaxed);
+            }
             self.unavailable(cause)
         })?;
         *pooled = Some(Idle { redis, failures });

@@ -1,14 +1,15 @@
-//! A store on Redis 7.0 or later, with `WATCH` and `MULTI` and no scripts.
+//! A store on Redis 7.0 or later, with `WATCH` and `MULTI`.
 
 mod connections;
 mod memory;
+mod over_limit;
 mod relay;
 mod settings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use redis::{Pipeline, cmd};
+use redis::{Connection, Pipeline, RedisResult, cmd};
 
 use self::connections::Connections;
 use self::memory::Memory;
@@ -19,7 +20,7 @@ use crate::wakeups::Wakeups;
 
 const COUNTERS: &str = "proofyard:tallies";
 /// For each process. A further call waits for one of these.
-const MAX_CONNECTIONS: u32 = 64;
+const MAX_CONNECTIONS: u32 = 32;
 /// Stands for no limit in a `ZRANGE`.
 const MAX_MEMBERS: usize = 1 << 30;
 
@@ -100,6 +101,23 @@ fn transaction(batch: Batch) -> Pipeline {
     writes
 }
 
+/// `keys` are being watched, and had the values `found`. Returns false if one has changed.
+fn commit_unless_changed(
+    redis: &mut Connection,
+    writes: &Pipeline,
+    keys: &[String],
+    found: &[Option<Vec<u8>>],
+) -> RedisResult<bool> {
+    match writes.query::<Option<redis::Value>>(redis) {
+        // A watched key that changed makes the reply nil.
+        Ok(reply) => Ok(reply.is_some()),
+        Err(refusal) if over_limit::is_cause_of(&refusal) => {
+            over_limit::commit(redis, writes, keys, found)
+        }
+        Err(error) => Err(error),
+    }
+}
+
 impl Store for RedisStore {
     fn now(&self) -> Result<Micros> {
         self.connections
@@ -146,7 +164,7 @@ impl Store for RedisStore {
         if self.memory()?.has_room(bytes, percent) {
             return Ok(());
         }
-        Err(Error::Unavailable(format!(
+        Err(Error::Full(format!(
             "a new job would fill Redis past {percent}% of its maxmemory"
         )))
     }
@@ -168,9 +186,7 @@ impl Store for RedisStore {
                         return Ok(nothing_to_commit.map(|_| ()));
                     }
                 };
-                // A watched key that changed makes the reply nil.
-                let reply: Option<redis::Value> = transaction(batch).query(redis)?;
-                if reply.is_some() {
+                if commit_unless_changed(redis, &transaction(batch), &keys, &found)? {
                     return Ok(Ok(()));
                 }
             }
@@ -180,7 +196,8 @@ impl Store for RedisStore {
     fn commit(&self, batch: Batch) -> Result<()> {
         debug_assert!(batch.count.is_empty(), "a repeat would count twice");
         let writes = transaction(batch);
-        self.connections.run(|redis| writes.exec(redis))
+        self.connections
+            .run(|redis| commit_unless_changed(redis, &writes, &[], &[]).map(drop))
     }
 
     fn wakeups(&self) -> &Wakeups {
