@@ -26,6 +26,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use proofyard_groth16::derived::PointArithmetic;
 use proofyard_groth16::setup::PointMaker;
 use proofyard_groth16::{
     Arena, Assignment, Backend, Circuit, Device, DeviceOptions, DeviceStatus, Error, KernelTimes,
@@ -107,6 +108,10 @@ impl Backend for FaultyBackend {
 
     fn point_maker(&self, points: usize) -> Result<Box<dyn PointMaker>> {
         self.0.point_maker(points)
+    }
+
+    fn point_arithmetic(&self, ordinal: u32, tile: usize) -> Result<Box<dyn PointArithmetic>> {
+        self.0.point_arithmetic(ordinal, tile)
     }
 }
 

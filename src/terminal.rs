@@ -83,6 +83,10 @@ pub fn count_bar(title: &str, length: usize) -> ProgressBar {
     bar(title.into(), length as u64, "{pos}/{len}")
 }
 
+pub fn percent_bar(title: String) -> ProgressBar {
+    bar(title, 100, "{percent}%")
+}
+
 pub fn byte_bar(title: String, length: u64) -> ProgressBar {
     bar(title, length, "{bytes}/{total_bytes}")
 }

@@ -33,7 +33,7 @@ const memory = (used, total) => [`${bytes(used)} of ${bytes(total)}`, meter(used
 
 /** @param {ClusterNode} node @param {string} ownVersion The coordinator's. @param {Turns[]} turns */
 function nodeCard(node, ownVersion, turns) {
-  const { name, version, state, role, circuits, problems } = node;
+  const { name, version, state, role, circuits, problems, advice } = node;
   const order = state === "working" ? "drain" : "resume";
   const told = order === "drain" ? `${name} will finish what it holds, and take no more.` : `${name} takes work again.`;
   /** @type {[string, Content][]} */
@@ -50,6 +50,7 @@ function nodeCard(node, ownVersion, turns) {
     [name, " ", badge(state), problems.map((problem) => h("p.note.error", {}, problem))],
     button(order === "drain" ? "Drain" : "Resume", () => api.orderNode(name, order).then(() => told)),
     facts(known),
+    advice.map((line) => h("p.note", {}, line)),
     node.devices.map((device) => [lane(node, device, turns), deviceFacts(device)]),
   );
   return h("div.node", { key: name }, sketch);
@@ -57,9 +58,10 @@ function nodeCard(node, ownVersion, turns) {
 
 /** @param {Device} device */
 function deviceFacts({ loaded, total_memory, free_memory }) {
-  const chips = loaded.map((copy) =>
-    h("span.chip", {}, copy.circuit, h("span.muted", {}, ` ${bytes(copy.bytes)}${copy.streamed ? ", streamed" : ""}`)),
-  );
+  const chips = loaded.map((copy) => {
+    const notes = [bytes(copy.bytes), copy.derived && "derived", copy.streamed && "streamed"].filter(Boolean);
+    return h("span.chip", {}, copy.circuit, h("span.muted", {}, ` ${notes.join(", ")}`));
+  });
   return facts([
     ["Loaded circuits", chips.length > 0 ? chips : "none"],
     ["Device memory", total_memory > 0 ? memory(total_memory - free_memory, total_memory) : "the host's"],

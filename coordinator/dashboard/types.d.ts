@@ -64,7 +64,7 @@ interface Device {
   free_memory: number;
   workers: number;
   busy_share: number;
-  loaded: { circuit: string; bytes: number; streamed: boolean }[];
+  loaded: { circuit: string; bytes: number; streamed: boolean; derived: boolean }[];
   set_aside: string | null;
 }
 
@@ -73,6 +73,8 @@ interface ClusterNode {
   role: "synth" | "gpu";
   version: string;
   state: "working" | "draining" | "drained";
+  problems: string[];
+  advice: string[];
   partitions: number;
   memory: number | null;
   host_memory: number;

@@ -5,6 +5,7 @@
 #include "joint_ones.hpp"
 #include "launch.hpp"
 #include "matrices.hpp"
+#include "multiples.hpp"
 #include "ntt.hpp"
 #include "openings.hpp"
 #include "points.hpp"
@@ -36,6 +37,11 @@
     PLAIN_KERNEL(X, inverse_pass, 5)        \
     PLAIN_KERNEL(X, multiply_vectors, 8)    \
     PLAIN_KERNEL(X, mix_vectors, 8)         \
+    PLAIN_KERNEL(X, weigh_coefficients, 8) \
+    PLAIN_KERNEL(X, reverse_order, 8) \
+    X(multiply_points_kernel, 3, 2048, multiply_points) \
+    PLAIN_KERNEL(X, halve_points, 2) \
+    X(quarter_points_kernel, 3, 2048, quarter_points) \
     PLAIN_KERNEL(X, list_ones, 8)           \
     PLAIN_KERNEL(X, extract_plane, 8)       \
     PLAIN_KERNEL(X, count_patterns, 8)      \

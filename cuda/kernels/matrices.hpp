@@ -55,6 +55,8 @@ struct Rows {
     u32 skipped_scalars;
     // Whether to add to a multiple of what the output holds.
     bool adds;
+    // Whether first to multiply by the value in the same place of `factors`, which may be the output.
+    bool multiplies;
 };
 
 struct Witness {
@@ -106,16 +108,17 @@ INLINE Fr evaluate_row(const R1cs& r1cs, const Witness& witness, u32 wanted, u32
     return result;
 }
 
-INLINE void store_row(const R1cs& r1cs, const Rows& rows, u32 row, Fr value, const Fr& kept, Fr* out) {
+INLINE void store_row(const R1cs& r1cs, const Rows& rows, u32 row, Fr value, const Fr& kept, const Fr* factors, Fr* out) {
     u32 place_bits = r1cs.domain_bits - rows.step_bits;
     u32 place = (u64)reverse_bits(row >> rows.step_bits) >> (32 - place_bits);
+    if (rows.multiplies && !value.is_zero()) value = value * factors[place];
     if (rows.adds) value = value + out[place] * kept;
     out[place] = value;
 }
 
 // One thread for each row, be it a constraint's, an input's or padding.
 INLINE void evaluate_short_rows(u32 thread, const R1cs* r1cs, const IndexWord* index, const Fr* scalars, Rows rows,
-                                Fr kept, Fr* out) {
+                                Fr kept, const Fr* factors, Fr* out) {
     Witness witness = {index, scalars, rows.skipped_scalars};
     // Neighbouring threads differ in the row's top bits, so that their reversed places share a cache line.
     u32 top = low_part(thread, rows.run_bits) << (r1cs->domain_bits - rows.run_bits);
@@ -133,17 +136,17 @@ INLINE void evaluate_short_rows(u32 thread, const R1cs* r1cs, const IndexWord* i
         input.add(*r1cs, witness, row - r1cs->constraints, PLUS_ONE);
         value = input.total();
     }
-    store_row(*r1cs, rows, row, value, kept, out);
+    store_row(*r1cs, rows, row, value, kept, factors, out);
 }
 
 // One thread for each long stored row in each block. Among short rows, one of these would stall a whole warp.
 INLINE void evaluate_long_rows(u32 thread, const R1cs* r1cs, const IndexWord* index, const Fr* scalars,
-                               const u32* long_rows, Rows rows, Fr kept, Fr* out) {
+                               const u32* long_rows, Rows rows, Fr kept, const Fr* factors, Fr* out) {
     Witness witness = {index, scalars, rows.skipped_scalars};
     u32 stored = long_rows[thread / rows.repeats];
     u32 repeat = rows.first_repeat + thread % rows.repeats;
     if (stored < r1cs->head_rows && repeat > 0) return;
     u32 row = stored + repeat * r1cs->block_rows;
     if (low_part(row ^ rows.first_row, rows.step_bits) != 0) return;
-    store_row(*r1cs, rows, row, evaluate_row(*r1cs, witness, rows.wanted, stored, repeat), kept, out);
+    store_row(*r1cs, rows, row, evaluate_row(*r1cs, witness, rows.wanted, stored, repeat), kept, factors, out);
 }

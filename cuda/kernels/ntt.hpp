@@ -8,24 +8,36 @@
 // values through a few levels in registers.
 #pragma once
 
-#include "field.hpp"
+#include "stored_factor.hpp"
 
 constexpr u32 TILE_BITS = 10, ROUND_LEVELS = 2;
 
-// A full table would be as large as the vector, so the deepest levels multiply an entry from each of two.
+// The upper levels' few twiddles are stored with their multiples. A full table would be as large as the vector, so the
+// deepest levels multiply an entry from each of `low` and `high`.
 struct Twiddles {
-    const Fr *low, *high;
+    const StoredFactor* stored;
+    const Fr* low;
+    const Fr* high;
+    u32 stored_blocks;
     u32 low_bits;
-
-    INLINE Fr of(u32 block) const {
-        Fr twiddle = low[low_part(block, low_bits)];
-        if (block >> low_bits) twiddle = twiddle * high[block >> low_bits];
-        return twiddle;
-    }
-
-    // Minus a twiddle's inverse is its mirror image among the blocks of its level. Not for block 0.
-    INLINE Fr minus_inverse_of(u32 block) const { return of(block ^ ((1u << highest_bit(block)) - 1)); }
 };
+
+template <int COUNT> INLINE void scale(Fr* values, const Twiddles& twiddles, u32 block) {
+    // Pointers inside a struct of arguments do not say so themselves.
+    assume_global(twiddles.stored), assume_global(twiddles.low), assume_global(twiddles.high);
+    if (block < twiddles.stored_blocks) {
+        UNROLL
+        for (int i = 0; i < COUNT; i++) values[i] = values[i] * twiddles.stored[block];
+        return;
+    }
+    Fr twiddle = twiddles.low[low_part(block, twiddles.low_bits)];
+    if (block >> twiddles.low_bits) twiddle = twiddle * twiddles.high[block >> twiddles.low_bits];
+    UNROLL
+    for (int i = 0; i < COUNT; i++) values[i] = values[i] * twiddle;
+}
+
+// Minus a twiddle's inverse is that of its mirror image among the blocks of its level. Not for block 0.
+INLINE u32 mirrored(u32 block) { return block ^ ((1u << highest_bit(block)) - 1); }
 
 // Rows 2^stride_bits apart in the vector, each of 2^column_bits neighbours so that loads use whole bursts.
 struct Tile {
@@ -53,7 +65,7 @@ template <int LEVELS> struct Group {
         UNROLL
         for (int part = 0; part < 1 << LEVEL; part++) {
             Fr *lower = values + 2 * HALF * part, *upper = lower + HALF;
-            if (part > 0 || block > 0) scale<HALF>(upper, twiddles.of((block << LEVEL) + part));
+            if (part > 0 || block > 0) scale<HALF>(upper, twiddles, (block << LEVEL) + part);
             UNROLL
             for (int i = 0; i < HALF; i++) mix(lower[i], upper[i]);
         }
@@ -69,7 +81,7 @@ template <int LEVELS> struct Group {
             if (part > 0 || block > 0) {
                 UNROLL
                 for (int i = 0; i < HALF; i++) mix_reversed(lower[i], upper[i]);
-                scale<HALF>(upper, twiddles.minus_inverse_of((block << LEVEL) + part));
+                scale<HALF>(upper, twiddles, mirrored((block << LEVEL) + part));
             } else {
                 UNROLL
                 for (int i = 0; i < HALF; i++) mix(lower[i], upper[i]);
@@ -78,11 +90,6 @@ template <int LEVELS> struct Group {
     }
 
 private:
-    template <int COUNT> static INLINE void scale(Fr* values, const Fr& factor) {
-        UNROLL
-        for (int i = 0; i < COUNT; i++) values[i] = values[i] * factor;
-    }
-
     static INLINE void mix(Fr& u, Fr& v) {
         Fr difference = u - v;
         u = u + v, v = difference;
@@ -155,12 +162,12 @@ template <bool FORWARD> INLINE void transform_pass(u32 thread, Fr* vector, Pass 
     }
 }
 
-INLINE void forward_pass(u32 thread, Fr* vector, Pass pass, const Fr* low, const Fr* high, u32 low_bits) {
-    transform_pass<true>(thread, vector, pass, {low, high, low_bits});
+INLINE void forward_pass(u32 thread, Fr* vector, Pass pass, Twiddles twiddles) {
+    transform_pass<true>(thread, vector, pass, twiddles);
 }
 
-INLINE void inverse_pass(u32 thread, Fr* vector, Pass pass, const Fr* low, const Fr* high, u32 low_bits) {
-    transform_pass<false>(thread, vector, pass, {low, high, low_bits});
+INLINE void inverse_pass(u32 thread, Fr* vector, Pass pass, Twiddles twiddles) {
+    transform_pass<false>(thread, vector, pass, twiddles);
 }
 
 INLINE void multiply_vectors(u32 thread, Fr* target, const Fr* source, bool has_factor, Fr factor) {
@@ -173,4 +180,26 @@ INLINE void multiply_vectors(u32 thread, Fr* target, const Fr* source, bool has_
 INLINE void mix_vectors(u32 thread, Fr* target, const Fr* source, Fr target_factor, Fr source_factor) {
     Fr a = target[thread], b = source[thread];
     target[thread] = a * target_factor + b * source_factor;
+}
+
+// Multiplies coefficient i by `first + i·step`. Those are not in Montgomery form, and take the vector out of it.
+INLINE void weigh_coefficients(u32 thread, Fr* vector, Fr first, u32 step) {
+    Fr value = vector[thread];
+    vector[thread] = value * (first + Fr{{thread * step}});
+}
+
+// Swaps the highest `run_bits` of an index with as many just above its lowest `run_bits`.
+INLINE u32 with_top_bits_low(u32 index, u32 bits, u32 run_bits) {
+    u32 distance = bits - 2 * run_bits;
+    u32 difference = low_part((index ^ index >> distance) >> run_bits, run_bits) << run_bits;
+    return index ^ difference ^ difference << distance;
+}
+
+// Between natural and bit-reversed order, in place. Neighbouring threads differ in their places' lowest and highest
+// `run_bits`, so that both ends of their swaps fill cache lines. `bits` is at least three times as many.
+INLINE void reverse_order(u32 thread, Fr* vector, u32 bits, u32 run_bits) {
+    u32 place = with_top_bits_low(thread, bits, run_bits), other = (u64)reverse_bits(place) >> (32 - bits);
+    if (with_top_bits_low(other, bits, run_bits) <= thread) return;
+    Fr own = vector[place], others = vector[other];
+    vector[place] = others, vector[other] = own;
 }

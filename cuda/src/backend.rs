@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use proofyard_groth16::derived::PointArithmetic;
 use proofyard_groth16::setup::PointMaker;
 use proofyard_groth16::{
     Arena, Backend, Circuit, Device, DeviceOptions, DeviceStatus, Error, ParamFile, Progress,
@@ -13,6 +14,7 @@ use crate::driver::{CardIdentity, Platform};
 use crate::kernels::{AccumulatePairs, ENTRY_POINTS, Fp, Fp2, Kernel};
 use crate::key::{Densities, Planner};
 use crate::memory::Gpu;
+use crate::point_arithmetic::CudaPointArithmetic;
 use crate::point_maker::CudaPointMaker;
 use crate::prover::CudaProver;
 use crate::tuning::Tuning;
@@ -28,7 +30,8 @@ impl CudaBackend {
         Self::tuned(platform, Tuning::default())
     }
 
-    pub(crate) fn tuned(platform: impl Platform + 'static, tuning: Tuning) -> Self {
+    #[doc(hidden)]
+    pub fn tuned(platform: impl Platform + 'static, tuning: Tuning) -> Self {
         Self {
             platform: Box::new(platform),
             tuning,
@@ -91,6 +94,11 @@ impl Backend for CudaBackend {
 
     fn point_maker(&self, points: usize) -> Result<Box<dyn PointMaker>> {
         Ok(Box::new(CudaPointMaker::new(&self.gpu(0)?, points)?))
+    }
+
+    fn point_arithmetic(&self, ordinal: u32, tile: usize) -> Result<Box<dyn PointArithmetic>> {
+        let gpu = self.gpu(self.position(ordinal)?)?;
+        Ok(Box::new(CudaPointArithmetic::new(&gpu, tile)?))
     }
 }
 

@@ -8,6 +8,7 @@
 //! | `memory` | Buffers, streams and transfers, with safe owners |
 //! | `kernels`, `timeline` | Typed launches, their timing, and giving way between them |
 //! | `openings`, `assignment`, `matrices`, `ntt`, `quotient`, `msm` | The steps of a proof: safe functions that size and check each launch |
+//! | `point_maker`, `point_arithmetic` | Generating and deriving parameters |
 //! | `key` | Which of a proving key's points stay on the card, and how the others reach it |
 //! | `card`, `backlog`, `slot`, `queries`, `turn`, `prover`, `backend` | The traits of [`proofyard_groth16`] |
 
@@ -28,6 +29,7 @@ mod memory;
 mod msm;
 mod ntt;
 mod openings;
+mod point_arithmetic;
 mod point_maker;
 #[doc(hidden)]
 pub mod primitives;

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use proofyard_groth16::{Assignment, Circuit, Fr, Matrix, Result, Shape, Term};
+use ff::Field;
+use proofyard_groth16::derived::shifted_a;
+use proofyard_groth16::{Assignment, Circuit, Fr, Matrix, ParamFile, Result, Shape, Term};
 
 use crate::assignment::{DeviceAssignment, Page};
 use crate::kernels::{
     EvaluateLongRows, EvaluateShortRows, R1cs, Rows, Scalar, SparseMatrix, to_u32,
 };
-use crate::memory::{DeviceBuffer, DeviceSliceMut, StagingBuffer};
+use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, In, StagingBuffer};
 use crate::timeline::Timeline;
 use crate::tuning::Tuning;
 
@@ -30,22 +32,37 @@ pub enum RowSet {
     Odd,
 }
 
-/// One product of matrices and an assignment.
-#[derive(Clone, Copy, Debug)]
-pub struct Evaluation {
-    pub wanted: Wanted,
-    pub rows: RowSet,
-    /// If given, the output's old values are multiplied by this and added in.
-    pub kept: Option<Fr>,
+/// How a row's value meets the output.
+#[derive(Clone, Copy)]
+pub enum Store<'a> {
+    Replace,
+    /// It is added to this multiple of the output.
+    AddTo(Fr),
+    /// The output is multiplied by it.
+    Multiply,
+    /// It is multiplied by the value in the same place here, and added to the output.
+    AddTimes(DeviceSlice<'a, Scalar>),
 }
 
-impl Evaluation {
+/// One product of matrices and an assignment.
+#[derive(Clone, Copy)]
+pub struct Evaluation<'a> {
+    pub wanted: Wanted,
+    pub rows: RowSet,
+    pub store: Store<'a>,
+}
+
+impl<'a> Evaluation<'a> {
     pub fn of(wanted: Wanted, rows: RowSet) -> Self {
         Self {
             wanted,
             rows,
-            kept: None,
+            store: Store::Replace,
         }
+    }
+
+    pub fn stored(self, store: Store<'a>) -> Self {
+        Self { store, ..self }
     }
 
     fn step_bits(&self) -> u32 {
@@ -75,8 +92,27 @@ impl DeviceMatrix {
     }
 }
 
-/// A validated circuit's A and B.
+/// The two ways to weight the first query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// h, by the quotient's coefficients.
+    Coefficients,
+    /// A derived file's U, as [`proofyard_groth16::derived`] explains.
+    Derivative,
+}
+
+impl Form {
+    pub fn of(params: &ParamFile) -> Self {
+        match params.derived() {
+            Some(_) => Self::Derivative,
+            None => Self::Coefficients,
+        }
+    }
+}
+
+/// A validated circuit's A and B. For the derivative form, A is shifted.
 pub struct Matrices {
+    pub form: Form,
     shape: Shape,
     r1cs: DeviceBuffer<R1cs>,
     long_rows: DeviceBuffer<u32>,
@@ -102,8 +138,7 @@ impl<'a> ValidCircuit<'a> {
 }
 
 /// The stored rows that have too many terms for the first kernel.
-fn long_rows(circuit: &Circuit, tuning: &Tuning) -> Vec<u32> {
-    let [a, b, _] = &circuit.matrices;
+fn long_rows(a: &Matrix, b: &Matrix, tuning: &Tuning) -> Vec<u32> {
     let is_long =
         |&row: &usize| a.row(row).len().max(b.row(row).len()) > tuning.short_terms as usize;
     (0..a.starts.len() - 1)
@@ -127,7 +162,7 @@ impl Matrices {
             + bytes(b)
             + size_of_val(&circuit.coefficients[..])
             + size_of_val(&circuit.stretches.shifts[..])
-            + size_of_val(&long_rows(circuit, tuning)[..])
+            + size_of_val(&long_rows(a, b, tuning)[..])
             + size_of::<R1cs>()
     }
 
@@ -136,12 +171,16 @@ impl Matrices {
         first_block_aux(shape) + shape.block.aux
     }
 
-    pub fn new(staging: &mut StagingBuffer, circuit: ValidCircuit) -> Result<Self> {
+    pub fn new(staging: &mut StagingBuffer, circuit: ValidCircuit, form: Form) -> Result<Self> {
         let circuit = circuit.get();
         let tuning = *staging.gpu().tuning();
         let shape = circuit.shape;
-        let a = DeviceMatrix::new(staging, &circuit.matrices[Circuit::A])?;
-        let b = DeviceMatrix::new(staging, &circuit.matrices[Circuit::B])?;
+        let [a, b, _] = &circuit.matrices;
+        let shifted = (form == Form::Derivative).then(|| shifted_a(circuit));
+        let a = shifted.as_ref().unwrap_or(a);
+        let long_rows = long_rows(a, b, &tuning);
+        let a = DeviceMatrix::new(staging, a)?;
+        let b = DeviceMatrix::new(staging, b)?;
         let coefficients: Vec<_> = circuit
             .coefficients
             .iter()
@@ -170,9 +209,10 @@ impl Matrices {
             short_terms: tuning.short_terms,
         };
         Ok(Self {
+            form,
             shape,
             r1cs: staging.upload_new(&[r1cs])?,
-            long_rows: staging.upload_new(&long_rows(circuit, &tuning))?,
+            long_rows: staging.upload_new(&long_rows)?,
             _matrices: [a, b],
             _coefficients: coefficients,
             _stretch_shifts: stretch_shifts,
@@ -261,6 +301,15 @@ impl Matrices {
         } else {
             0
         };
+        let (kept, factors) = match evaluation.store {
+            Store::Replace => (None, None),
+            Store::AddTo(kept) => (Some(kept), None),
+            Store::Multiply => (None, Some(out.pointer())),
+            Store::AddTimes(factors) => {
+                assert_eq!(factors.len(), out.len());
+                (Some(Fr::ONE), Some(factors.pointer()))
+            }
+        };
         let rows = Rows {
             wanted: evaluation.wanted as u32,
             first_row: to_u32(first_row),
@@ -269,9 +318,11 @@ impl Matrices {
             first_repeat: to_u32(blocks.start),
             repeats: to_u32(blocks.len()),
             skipped_scalars: to_u32(skipped_scalars),
-            adds: evaluation.kept.is_some(),
+            adds: kept.is_some(),
+            multiplies: factors.is_some(),
         };
-        let kept = Scalar::montgomery(evaluation.kept.unwrap_or_default());
+        let kept = Scalar::montgomery(kept.unwrap_or_default());
+        let factors = factors.unwrap_or(In::NULL);
 
         stream.scope(|scope| {
             let (index, scalars) = on_card.arrays(scope);
@@ -283,6 +334,7 @@ impl Matrices {
                 scalars: scalars.pointer(),
                 rows,
                 kept,
+                factors,
                 out: out.pointer_mut(),
             };
             let long = EvaluateLongRows {
@@ -292,6 +344,7 @@ impl Matrices {
                 long_rows: long_rows.pointer(),
                 rows,
                 kept,
+                factors,
                 out: out.pointer_mut(),
             };
             // SAFETY: the circuit is valid, so these rows name only the head's variables, the

@@ -9,16 +9,24 @@ use proofyard_groth16::domain::twiddles;
 use proofyard_groth16::{Fr, Result};
 
 use crate::driver::BLOCK_THREADS;
-use crate::kernels::{ForwardPass, InversePass, MixVectors, MultiplyVectors, Pass, Scalar, to_u32};
+use crate::kernels::{
+    ForwardPass, InversePass, MixVectors, MultiplyVectors, Pass, ReverseOrder, Scalar,
+    StoredFactor, Twiddles, WeighCoefficients, to_u32,
+};
 use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Scope, StagingBuffer, Stream};
+use crate::tuning::Tuning;
 
 /// As in the kernels.
 const TILE_BITS: u32 = 10;
+/// A change of order moves runs of 2^this values.
+const RUN_BITS: u32 = 3;
 
 /// The twiddles for a domain and its coset, as two tables whose entries are multiplied.
 pub struct Ntt {
     bits: u32,
     low_bits: u32,
+    /// The first of them again, in the form that is cheapest to multiply by.
+    stored: DeviceBuffer<StoredFactor>,
     low: DeviceBuffer<Scalar>,
     high: DeviceBuffer<Scalar>,
 }
@@ -60,25 +68,45 @@ fn pass_threads(len: usize) -> usize {
     BLOCK_THREADS * len.div_ceil(1usize << TILE_BITS)
 }
 
+/// How many twiddles are stored with their multiples, beside a first table of 2^`low_bits`.
+fn stored_blocks(low_bits: u32, tuning: &Tuning) -> usize {
+    (1 << low_bits) >> tuning.unstored_levels
+}
+
 impl Ntt {
-    pub fn device_bytes(bits: u32, table_bits: u32) -> usize {
+    pub fn device_bytes(bits: u32, table_bits: u32, tuning: &Tuning) -> usize {
         let low_bits = bits.min(table_bits);
         size_of::<Scalar>() * ((1 << low_bits) + (1 << (bits - low_bits)))
+            + size_of::<StoredFactor>() * stored_blocks(low_bits, tuning)
     }
 
     /// For a domain of 2^`bits` points. The first table has at most 2^`table_bits` entries.
     pub fn new(staging: &mut StagingBuffer, bits: u32, table_bits: u32) -> Result<Self> {
         let low_bits = bits.min(table_bits);
-        let mut table = |bits: u32, shift| {
-            let mut buffer = DeviceBuffer::new(staging.gpu(), 1usize << bits)?;
-            upload_scalars(staging, &mut buffer, &twiddles(bits, shift)).map(|()| buffer)
+        let low = twiddles(low_bits, 0);
+        let stored = &low[..stored_blocks(low_bits, staging.gpu().tuning())];
+        let stored = staging.upload_new(&StoredFactor::table(stored))?;
+        let mut upload = |table: &[Fr]| {
+            let mut buffer = DeviceBuffer::new(staging.gpu(), table.len())?;
+            upload_scalars(staging, &mut buffer, table).map(|()| buffer)
         };
         Ok(Self {
             bits,
             low_bits,
-            low: table(low_bits, 0)?,
-            high: table(bits - low_bits, low_bits)?,
+            stored,
+            low: upload(&low)?,
+            high: upload(&twiddles(bits - low_bits, low_bits))?,
         })
+    }
+
+    fn twiddles<'env>(&'env self, scope: &Scope<'env>) -> Twiddles {
+        Twiddles {
+            stored: scope.read(&self.stored).pointer(),
+            low: scope.read(&self.low).pointer(),
+            high: scope.read(&self.high).pointer(),
+            stored_blocks: to_u32(self.stored.len()),
+            low_bits: self.low_bits,
+        }
     }
 
     /// The passes of a transform of `len` values, from the bottom up.
@@ -110,9 +138,7 @@ impl Ntt {
             let kernel = ForwardPass {
                 vector: vector.pointer_mut(),
                 pass,
-                low: scope.read(&self.low).pointer(),
-                high: scope.read(&self.high).pointer(),
-                low_bits: self.low_bits,
+                twiddles: self.twiddles(scope),
             };
             // SAFETY: the tiles cover exactly the vector, and `passes` has checked that the tables
             // have its twiddles.
@@ -132,9 +158,7 @@ impl Ntt {
             let kernel = InversePass {
                 vector: vector.pointer_mut(),
                 pass,
-                low: scope.read(&self.low).pointer(),
-                high: scope.read(&self.high).pointer(),
-                low_bits: self.low_bits,
+                twiddles: self.twiddles(scope),
             };
             // SAFETY: as in `forward`.
             unsafe { scope.stream().launch(pass_threads(vector.len()), kernel) }?;
@@ -179,4 +203,33 @@ pub fn mix(
     };
     // SAFETY: a thread for each place in both.
     unsafe { stream.launch(source.len(), kernel) }
+}
+
+/// Multiplies value i by `first + i·step`, and takes it out of Montgomery form.
+pub fn weigh(
+    stream: &Stream,
+    vector: &mut DeviceSliceMut<Scalar>,
+    first: Fr,
+    step: u32,
+) -> Result<()> {
+    let kernel = WeighCoefficients {
+        vector: vector.pointer_mut(),
+        first: Scalar::canonical(first),
+        step,
+    };
+    // SAFETY: a thread for each place.
+    unsafe { stream.launch(vector.len(), kernel) }
+}
+
+/// Between natural and bit-reversed order.
+pub fn reverse_order(stream: &Stream, vector: &mut DeviceSliceMut<Scalar>) -> Result<()> {
+    assert!(vector.len().is_power_of_two());
+    let bits = vector.len().ilog2();
+    let kernel = ReverseOrder {
+        vector: vector.pointer_mut(),
+        bits,
+        run_bits: RUN_BITS.min(bits / 3),
+    };
+    // SAFETY: a thread for each place, and it only reorders the bits of that.
+    unsafe { stream.launch(vector.len(), kernel) }
 }

@@ -1,16 +1,18 @@
 //! The G1 MSM and the transforms by themselves, on data that stays on the card, for timing them
-//! beside a peer's.
+//! beside a peer's or under another tuning.
 
 use blstrs::G1Projective;
-use proofyard_groth16::{Fr, Result};
+use proofyard_groth16::{Fr, KernelTimes, Result};
 
 use crate::backend::CudaBackend;
 use crate::kernels::{Affine, DecodePoints, Fp, Group, Jacobian, Scalar};
 use crate::memory::{DeviceBuffer, Scratch, StagingBuffer};
-use crate::msm::{MAX_WINDOWS, Msm, MsmPlan, Phases, combine};
+use crate::msm::{MAX_WINDOWS, Msm, MsmPlan, combine};
 use crate::ntt::{Ntt, upload_scalars};
 use crate::point_maker::GeneratorTable;
 use crate::timeline::Timeline;
+pub use crate::tuning::Tuning;
+use crate::turn::H_PHASES;
 
 /// What a 32 GiB circuit leaves for its MSMs.
 const SCRATCH_BYTES: usize = 4 << 30;
@@ -88,12 +90,17 @@ impl Primitives {
             let points = scope.read(&self.points).cast();
             let scalars = scope.read(&self.vector);
             let scratch = Scratch::new(scope.write(&mut self.scratch));
-            let msm = Msm::new(timeline, Phases::all("msm"), points, scalars, scratch, 0);
+            let msm = Msm::new(timeline, H_PHASES, points, scalars, scratch, 0);
             msm.finish(scope.write(&mut self.windows))
         })?;
         Ok(combine(
             &self.staging.download_new(&self.windows)?[..windows],
         ))
+    }
+
+    /// Those of the last MSM.
+    pub fn phases(&self) -> Result<KernelTimes> {
+        self.timeline.finish()
     }
 
     /// Transforms the vector `times` times: from coefficients to values in bit-reversed order, or

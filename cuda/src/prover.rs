@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use parking_lot::{Mutex, MutexGuard};
+use proofyard_groth16::derived::DerivedFile;
 use proofyard_groth16::{
     Arena, Assignment, Circuit, Error, KernelTimes, ParamFile, Progress, Prover, Result, Scheduler,
     Staged, Sums, host_memory,
@@ -12,7 +13,7 @@ use proofyard_groth16::{
 
 use crate::card::{ArenaClaim, Card, Spending, Workspace};
 use crate::key::{Densities, DeviceProvingKey, Layout, Planner};
-use crate::matrices::{Matrices, ValidCircuit};
+use crate::matrices::{Form, Matrices, ValidCircuit};
 use crate::memory::{DeviceBuffer, Stream};
 use crate::ntt::Ntt;
 use crate::slot::Slot;
@@ -23,6 +24,7 @@ use crate::turn::DeviceCircuit;
 pub struct CudaProver {
     card: Arc<Card>,
     circuit: Arc<Circuit>,
+    derived: Option<DerivedFile>,
     on_card: DeviceCircuit,
     scratch: ScratchSource,
     /// The numbers of the slots that no worker has.
@@ -52,7 +54,8 @@ impl CudaProver {
         let stream = Stream::new(&card.gpu)?;
 
         let mut spending = card.begin_spending();
-        let planner = Planner::new(&circuit, &densities, spending.budget()?, card.gpu.tuning());
+        let planner = Planner::new(&circuit, &densities, spending.budget()?, card.gpu.tuning())
+            .for_params(params);
         let layout = choose_layout(&planner)?;
         spending.make_room(planner.needs(&layout))?;
         let scratch = if layout.is_self_contained() {
@@ -82,6 +85,7 @@ impl CudaProver {
         Ok(Self {
             card,
             circuit,
+            derived: params.derived().cloned(),
             on_card,
             scratch,
             free_slots,
@@ -128,7 +132,7 @@ fn allocate(
     let slot = |_| Slot::new(stream, circuit.get(), &layout).map(Mutex::new);
     Ok(DeviceCircuit {
         domain: 1 << shape.domain_bits(),
-        matrices: Matrices::new(staging, circuit)?,
+        matrices: Matrices::new(staging, circuit, Form::of(params))?,
         ntt: Ntt::new(staging, shape.domain_bits(), layout.twiddle_bits)?,
         key: DeviceProvingKey::allocate(staging, &layout, densities, params, ring.transpose()?)?,
         slots: (0..layout.slots).map(slot).collect::<Result<_>>()?,
@@ -238,7 +242,12 @@ impl Staged for CudaStaged<'_> {
         if !self.prover.is_self_contained() {
             self.prover.card.note_memory()?;
         }
-        self.slot().results.sums(self.prover.on_card.key.segments())
+        let segments = self.prover.on_card.key.segments();
+        let mut sums = self.slot().results.sums(segments)?;
+        if let Some(derived) = &self.prover.derived {
+            sums.l += derived.input_sum(&self.prover.circuit, self.assignment)?;
+        }
+        Ok(sums)
     }
 }
 

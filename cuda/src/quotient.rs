@@ -1,5 +1,5 @@
 //! The QAP's quotient polynomial h, from an assignment. [`proofyard_groth16::domain`] gives the
-//! method.
+//! method for its coefficients, and [`proofyard_groth16::derived`] that of the derivative form.
 
 use ff::Field;
 use proofyard_groth16::domain::{quotient_factors, root_of_unity};
@@ -7,9 +7,9 @@ use proofyard_groth16::{Assignment, Fr, Result};
 
 use crate::assignment::DeviceAssignment;
 use crate::kernels::Scalar;
-use crate::matrices::{Evaluation, Matrices, RowSet, Wanted};
+use crate::matrices::{Evaluation, Form, Matrices, RowSet, Store, Wanted};
 use crate::memory::{DeviceSliceMut, Scope};
-use crate::ntt::{Ntt, mix, multiply};
+use crate::ntt::{Ntt, mix, multiply, reverse_order, weigh};
 use crate::timeline::Timeline;
 
 /// The blocks that transforms of full length start from.
@@ -31,20 +31,90 @@ pub struct Quotient<'a, 'env> {
 }
 
 impl Quotient<'_, '_> {
-    /// Leaves h's coefficients in `h`, in canonical form. `spare` is as long as `h`, or half as
-    /// long at the cost of two more transforms.
+    /// Leaves the first query's scalars in `h`, in canonical form. `spare` is as long as `h`, or
+    /// half as long at the cost of two more transforms.
     pub fn compute(
+        &mut self,
+        h: &mut DeviceSliceMut<Scalar>,
+        spare: &mut DeviceSliceMut<Scalar>,
+    ) -> Result<()> {
+        match self.matrices.form {
+            Form::Coefficients => self.coefficients(h, spare)?,
+            Form::Derivative => self.derivative_form(h, spare)?,
+        }
+        self.timeline.end("ntt")
+    }
+
+    fn coefficients(
         &mut self,
         h: &mut DeviceSliceMut<Scalar>,
         spare: &mut DeviceSliceMut<Scalar>,
     ) -> Result<()> {
         self.values_on_coset(Wanted::A, h)?;
         if spare.len() == h.len() {
-            self.finish_whole(h, spare)?;
+            self.finish_whole(h, spare)
         } else {
-            self.finish_in_halves(h, spare)?;
+            self.finish_in_halves(h, spare)
         }
-        self.timeline.end("ntt")
+    }
+
+    /// `b·Dã + ã·Db`, in row order. Each derivative is in canonical form, and so is its product.
+    fn derivative_form(
+        &mut self,
+        s: &mut DeviceSliceMut<Scalar>,
+        spare: &mut DeviceSliceMut<Scalar>,
+    ) -> Result<()> {
+        self.derivative(Wanted::A, s)?;
+        self.evaluate(
+            Evaluation::of(Wanted::B, RowSet::All).stored(Store::Multiply),
+            s,
+        )?;
+        if spare.len() == s.len() {
+            self.derivative(Wanted::B, spare)?;
+            let times_db = Store::AddTimes(spare.as_slice());
+            self.evaluate(Evaluation::of(Wanted::A, RowSet::All).stored(times_db), s)?;
+        } else {
+            self.add_a_times_db_in_halves(s, spare)?;
+        }
+        reverse_order(self.scope.stream(), s)
+    }
+
+    fn derivative(&mut self, wanted: Wanted, out: &mut DeviceSliceMut<Scalar>) -> Result<()> {
+        self.evaluate(Evaluation::of(wanted, RowSet::All), out)?;
+        self.ntt.inverse(self.scope, out, DOMAIN)?;
+        weigh(self.scope.stream(), out, Fr::ZERO, 1)?;
+        self.ntt.forward(self.scope, out, DOMAIN)
+    }
+
+    /// Let p be b's remainder on one half of the rows and q that on the other, as `inverse` leaves
+    /// them. Db's remainder on the first is `(2i + n/2)·p − n/2·q`. Each term goes by itself.
+    fn add_a_times_db_in_halves(
+        &mut self,
+        s: &mut DeviceSliceMut<Scalar>,
+        spare: &mut DeviceSliceMut<Scalar>,
+    ) -> Result<()> {
+        let halves = [(RowSet::Even, EVEN_ROWS), (RowSet::Odd, ODD_ROWS)];
+        let half_n = Fr::from(spare.len() as u64);
+        let (lower, upper) = s.reborrow().split_at(spare.len());
+        for (mut target, (rows, block)) in [lower, upper].into_iter().zip(halves) {
+            for (source_rows, source_block) in halves {
+                self.evaluate(Evaluation::of(Wanted::B, source_rows), spare)?;
+                self.ntt.inverse(self.scope, spare, source_block)?;
+                let (first, step) = if source_block == block {
+                    (half_n, 2)
+                } else {
+                    (-half_n, 0)
+                };
+                weigh(self.scope.stream(), spare, first, step)?;
+                self.ntt.forward(self.scope, spare, block)?;
+                let times_term = Store::AddTimes(spare.as_slice());
+                self.evaluate(
+                    Evaluation::of(Wanted::A, rows).stored(times_term),
+                    &mut target,
+                )?;
+            }
+        }
+        Ok(())
     }
 
     fn evaluate(&mut self, evaluation: Evaluation, out: &mut DeviceSliceMut<Scalar>) -> Result<()> {
@@ -147,11 +217,8 @@ impl Quotient<'_, '_> {
         self.ntt.inverse(self.scope, out, EVEN_ROWS)?;
         self.ntt.forward(self.scope, out, ODD_ROWS)?;
         let over_len = Fr::from(out.len() as u64).invert().expect("not zero");
-        let add_odd_rows = Evaluation {
-            wanted: Wanted::B,
-            rows: RowSet::Odd,
-            kept: Some(t * over_len),
-        };
+        let add_odd_rows =
+            Evaluation::of(Wanted::B, RowSet::Odd).stored(Store::AddTo(t * over_len));
         self.evaluate(add_odd_rows, out)?;
         self.ntt.inverse(self.scope, out, ODD_ROWS)?;
         self.ntt.forward(self.scope, out, block)

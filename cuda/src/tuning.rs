@@ -18,6 +18,9 @@ pub struct Tuning {
     pub twiddle_bits: u32,
     /// The same, on a card that is short of memory.
     pub compact_twiddle_bits: u32,
+    /// The twiddles of that table are also stored with their multiples, but for its last so many
+    /// levels.
+    pub unstored_levels: u32,
     /// Matrix rows with more terms get a kernel of their own.
     pub short_terms: u32,
     /// 2^this neighbouring threads write neighbouring matrix results.
@@ -93,6 +96,7 @@ impl Default for Tuning {
         Self {
             twiddle_bits: 24,
             compact_twiddle_bits: 20,
+            unstored_levels: 4,
             short_terms: 16,
             row_run_bits: 2,
             bucket_cost: 40,

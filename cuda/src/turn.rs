@@ -17,7 +17,7 @@ use crate::quotient::Quotient;
 use crate::slot::Slot;
 use crate::timeline::Timeline;
 
-const H_PHASES: Phases = Phases {
+pub const H_PHASES: Phases = Phases {
     sort: "h_sort",
     buckets: "h_buckets",
     reduce: "h_reduce",

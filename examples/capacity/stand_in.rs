@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use proofyard_groth16::{Assignment, ProofBytes};
 use proofyard_membership::{Held, Member};
-use proofyard_queue::{Destination, Event, Lane, PartitionLease, Report, Step};
+use proofyard_queue::{ClaimingDevice, Destination, Event, Lane, PartitionLease, Report, Step};
 use proofyard_supervision::blocking;
 use proofyard_types::{CircuitSpec, Class, Priority};
 use proofyard_wire::{Exchange, Expected};
@@ -108,8 +108,13 @@ pub async fn pretend_to_be_a_device(member: Member, exchange: Exchange) {
         };
         let member = member.clone();
         let claim = move || {
-            member
-                .claim(|claimer| claimer.proving(Class::Normal, &[circuit()], &[], 0, destination))
+            member.claim(|claimer| {
+                claimer.proving(
+                    Class::Normal,
+                    &ClaimingDevice::alone(0, &[circuit()]),
+                    destination,
+                )
+            })
         };
         let Some(held) = blocking(claim).await else {
             news.next().await;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use actix::Addr;
+use proofyard_groth16::derived::DerivedFile;
 use proofyard_groth16::{Backend, Device, DeviceOptions, Error, SelfTest};
 use proofyard_types::{CircuitSpec, DeviceInfo, Fault, FaultCode};
 use proofyard_workload::ProvingKeyStore;
@@ -96,7 +97,7 @@ impl Card {
         let name = &spec.circuit;
         tracing::info!(device = self.ordinal, circuit = name, "loading");
         let opened = self.keys.open(name);
-        let (circuit, params) =
+        let (circuit, mut params) =
             opened.map_err(|refusal| AttemptError::Unloadable(refusal.into()))?;
         // Or the new key would be on the card under the old one's name.
         if !self.keys.circuits().iter().any(|now| now.matches(spec)) {
@@ -106,6 +107,9 @@ impl Card {
                 detail,
             )));
         }
+        if let Some(derived) = self.keys.derived(name, &circuit) {
+            params = params.with_derived(derived);
+        }
         // A copy under an older key, or one that is on its way out.
         evict_one(Evictable::Named(name.clone()));
         while !self.device.has_room(&circuit, &params) && evict_one(Evictable::NotExpress) {}
@@ -113,12 +117,22 @@ impl Card {
         let progress = (self.progress)(name, params.query_bytes());
         let loaded =
             ResidentCircuit::load(&*self.device, &self.mutex, circuit, &params, &*progress);
-        let resident = loaded.map_err(|error| load_error(name, error))?;
-        tracing::info!(device = self.ordinal, circuit = name, "loaded");
+        let derived = params.derived().map(DerivedFile::path);
+        let resident = loaded.map_err(|error| {
+            AttemptError::of_derived_file(&error, derived)
+                .unwrap_or_else(|| load_error(name, error))
+        })?;
+        let derived = derived.is_some();
+        tracing::info!(device = self.ordinal, circuit = name, derived, "loaded");
         if spec.express {
             self.warm(name, &resident)?;
         }
         Ok(resident)
+    }
+
+    /// From its next load on, the circuit is proved without its derived file.
+    pub fn distrust_derived(&self, name: &str, reason: &str) {
+        self.keys.distrust_derived(name, reason);
     }
 
     /// Proves once, so that the first real job pays for nothing that happens only the first time.

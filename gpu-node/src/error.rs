@@ -1,5 +1,7 @@
 //! Why a proof or a load did not come about.
 
+use std::path::Path;
+
 use proofyard_groth16::Error;
 use proofyard_types::{Fault, FaultCode};
 
@@ -18,6 +20,9 @@ pub enum AttemptError {
     /// This device cannot load the circuit now. The job waits for one that can.
     #[error("{}", .0.detail)]
     Unloadable(Fault),
+    /// The circuit must be loaded again without its derived file. It holds the reason.
+    #[error("{0}")]
+    BadDerivedFile(String),
     #[error(transparent)]
     Device(#[from] DeviceError),
 }
@@ -31,6 +36,16 @@ impl DeviceError {
     /// As jobs and logs show it.
     pub fn on(&self, ordinal: u32) -> String {
         format!("device {ordinal} failed: {self}")
+    }
+}
+
+impl AttemptError {
+    /// `None` unless the error is that file's.
+    pub fn of_derived_file(error: &Error, derived: Option<&Path>) -> Option<Self> {
+        let (Error::BadFile { path, .. } | Error::Io { path, .. }) = error else {
+            return None;
+        };
+        (Some(&**path) == derived).then(|| Self::BadDerivedFile(error.to_string()))
     }
 }
 

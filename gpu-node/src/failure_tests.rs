@@ -297,7 +297,8 @@ async fn a_card_that_hangs_gives_up_all_its_partitions_and_only_one_pays() {
         node.deliver(claimed);
     }
     eventually("both workers hang", || host.emulator.hung_calls(0) >= 2).await;
-    skip(PATIENCE + PATIENCE / 10).await;
+    // They hang as they stage, before their turns, and that wait has twice the limit.
+    skip(2 * PATIENCE + PATIENCE / 10).await;
 
     node.await_aside(0, "is taken to have hung").await;
     let mut costs = Vec::new();

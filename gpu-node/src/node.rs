@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use actix::{
     Actor, ActorFutureExt, AsyncContext, Context, Handler, Message, Recipient, WrapFuture,
 };
-use futures_util::{FutureExt, Stream, stream};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
 use proofyard_groth16::host_memory;
-use proofyard_membership::{LoadOrder, LoadOutcome, Member, Orders, Status};
+use proofyard_membership::{LoadOrder, LoadOutcome, Member, Node, Orders, Roster, Status};
 use proofyard_queue::Queue;
 use proofyard_supervision::{ExitGuard, Fatal, Supervisor, ask, blocking};
 use proofyard_types::{CircuitSpec, DeviceInfo, Fault, Role};
@@ -49,6 +49,7 @@ struct Overview {
     catalog: Vec<CircuitSpec>,
     /// Those whose files are there but not whole, and what is wrong with each.
     unfinished: BTreeMap<String, Fault>,
+    advice: Vec<String>,
     /// The latest from each open device.
     reports: Vec<DeviceReport>,
     /// The others, by their ordinals.
@@ -58,7 +59,36 @@ struct Overview {
 
 #[derive(Message)]
 #[rtype(result = "()")]
-struct Catalog(Vec<CircuitSpec>, BTreeMap<String, Fault>);
+struct Catalog {
+    circuits: Vec<CircuitSpec>,
+    unfinished: BTreeMap<String, Fault>,
+    /// The circuits that have a usable derived file.
+    derived: Vec<String>,
+    advice: Vec<String>,
+}
+
+impl Catalog {
+    fn read(keys: &dyn ProvingKeyStore) -> Self {
+        let circuits = keys.circuits();
+        let mut derived = Vec::new();
+        let mut advice = Vec::new();
+        for spec in &circuits {
+            let status = keys.derived_status(&spec.circuit);
+            derived.extend(status.is_usable.then(|| spec.circuit.clone()));
+            advice.extend(status.advice);
+        }
+        Self {
+            circuits,
+            unfinished: keys.unfinished(),
+            derived,
+            advice,
+        }
+    }
+}
+
+#[derive(Message)]
+#[rtype(result = "()")]
+struct Nodes(Vec<Node>);
 
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -94,6 +124,7 @@ impl Overview {
             host_memory: self.host_memory,
             address: self.address.clone(),
             unusable,
+            advice: self.advice.clone(),
             offers,
             devices,
             outcomes: self.outcomes.clone(),
@@ -133,6 +164,7 @@ impl GpuNode {
             host_memory: host_memory::total(),
             address: opener.config.address.clone(),
             unfinished: BTreeMap::new(),
+            advice: Vec::new(),
             catalog,
             reports: devices.iter().map(first_report).collect(),
             unopened: listed.collect(),
@@ -334,7 +366,7 @@ fn watch_catalog(keys: Arc<dyn ProvingKeyStore>) -> impl Stream<Item = Catalog> 
     stream::unfold(keys, async |keys| {
         tokio::time::sleep(CATALOG_INTERVAL).await;
         let reader = keys.clone();
-        let catalog = blocking(move || Catalog(reader.circuits(), reader.unfinished())).await;
+        let catalog = blocking(move || Catalog::read(&*reader)).await;
         Some((catalog, keys))
     })
 }
@@ -344,6 +376,7 @@ impl Actor for GpuNode {
 
     fn started(&mut self, context: &mut Context<Self>) {
         context.add_message_stream(watch_catalog(self.opener.keys.clone()));
+        context.add_message_stream(Roster::of(self.member.queue()).live_nodes().map(Nodes));
         context.add_message_stream(self.member.orders());
     }
 }
@@ -351,16 +384,32 @@ impl Actor for GpuNode {
 impl Handler<Catalog> for GpuNode {
     type Result = ();
 
-    fn handle(&mut self, Catalog(catalog, unfinished): Catalog, _: &mut Context<Self>) {
-        // The devices' next report publishes it.
-        self.overview.unfinished = unfinished;
-        if catalog == self.overview.catalog {
-            return;
-        }
+    fn handle(&mut self, catalog: Catalog, _: &mut Context<Self>) {
+        // The devices' next report publishes these.
+        self.overview.unfinished = catalog.unfinished;
+        self.overview.advice = catalog.advice;
+        let has_changed = catalog.circuits != self.overview.catalog;
         for device in &self.devices {
-            device.do_send(DeviceCommand::Catalog(catalog.clone()));
+            if has_changed {
+                device.do_send(DeviceCommand::Catalog(catalog.circuits.clone()));
+            }
+            // Each time, since a load that began without the file may have ended since.
+            if !catalog.derived.is_empty() {
+                device.do_send(DeviceCommand::Derived(catalog.derived.clone()));
+            }
         }
-        self.overview.catalog = catalog;
+        self.overview.catalog = catalog.circuits;
+    }
+}
+
+impl Handler<Nodes> for GpuNode {
+    type Result = ();
+
+    fn handle(&mut self, Nodes(nodes): Nodes, _: &mut Context<Self>) {
+        let nodes: Arc<[Node]> = nodes.into();
+        for device in &self.devices {
+            device.do_send(DeviceCommand::Nodes(nodes.clone()));
+        }
     }
 }
 

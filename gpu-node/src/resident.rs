@@ -1,5 +1,6 @@
 //! A circuit whose proving key is on a device, and the steps of one proof with it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use actix::Addr;
@@ -16,6 +17,8 @@ use crate::stopwatch::Stopwatch;
 /// A circuit on a device. Dropping it frees that memory.
 pub struct ResidentCircuit {
     pub circuit: Arc<Circuit>,
+    /// The derived file that it is proved with, if any.
+    pub derived: Option<PathBuf>,
     bytes: u64,
     prover: Arc<dyn Prover>,
     key: VerifyingKey,
@@ -45,6 +48,7 @@ impl ResidentCircuit {
         }
         Ok(Self {
             circuit,
+            derived: params.derived().map(|file| file.path().to_owned()),
             bytes: params.query_bytes(),
             prover,
             key: params.key().clone(),
@@ -79,12 +83,15 @@ impl ResidentCircuit {
         }
         watch.lap(Timing::LockWait);
         watch.mark(Timing::LockAcquiredAt);
-        let kernels = permit.run(&mut *staged).map_err(run_error)?;
+        let kernels = permit
+            .run(&mut *staged)
+            .map_err(|error| self.run_error(error))?;
         watch.lap(Timing::LockHold);
         watch.mark(Timing::LockReleasedAt);
         drop(permit);
 
-        let proof = staged.finish()?.blind(&self.key, Blinding::random());
+        let sums = staged.finish().map_err(|error| self.run_error(error))?;
+        let proof = sums.blind(&self.key, Blinding::random());
         // The coordinator checks it again.
         // Only here is the witness at hand, to tell a bad one from a bad device.
         let is_valid = self
@@ -107,16 +114,20 @@ impl ResidentCircuit {
             circuit: name.into(),
             bytes: self.bytes,
             streamed: self.prover.streams(),
+            derived: self.derived.is_some(),
         }
     }
-}
 
-/// Runs read parameters too, and a file that fails one is judged as in a load.
-fn run_error(error: Error) -> AttemptError {
-    match error {
-        Error::BadFile { .. } | Error::Io { .. } => {
-            AttemptError::Unloadable(Fault::new(FaultCode::BadParameters, error))
+    /// Runs read parameters too, and a file that fails one is judged as in a load.
+    fn run_error(&self, error: Error) -> AttemptError {
+        if let Some(error) = AttemptError::of_derived_file(&error, self.derived.as_deref()) {
+            return error;
         }
-        other => other.into(),
+        match error {
+            Error::BadFile { .. } | Error::Io { .. } => {
+                AttemptError::Unloadable(Fault::new(FaultCode::BadParameters, error))
+            }
+            other => other.into(),
+        }
     }
 }

@@ -172,7 +172,7 @@ impl GpuWorker {
         }
     }
 
-    /// A wrong proof comes from a witness that breaks the circuit, or else from the device. A job
+    /// A wrong proof comes from a witness that breaks the circuit, a derived file or the device. A job
     /// that was admitted has a witness, so its synth node is the likelier cause of a broken one.
     fn diagnose(
         &self,
@@ -190,6 +190,11 @@ impl GpuWorker {
             let detail =
                 format!("the witness breaks constraint {row} of {circuit}; {synth} made it");
             return Ok(Fault::new(FaultCode::UnsatisfiedWitness, detail));
+        }
+        // If the device is to blame after all, the next attempt shows that.
+        if let Some(path) = &resident.derived {
+            let reason = format!("a proof with {} was wrong", path.display());
+            return Err(AttemptError::BadDerivedFile(reason));
         }
         let fitness = self.links.card.self_test()?;
         let mut detail = format!("device {} made a wrong proof", self.links.card.ordinal);
@@ -209,6 +214,13 @@ impl GpuWorker {
                 let spec = held.circuit().clone();
                 self.ask_device(|reply| WorkerEvent::Suspend(spec, fault.clone(), reply))?;
                 held.decline(held.here(fault));
+            }
+            AttemptError::BadDerivedFile(reason) => {
+                self.links
+                    .card
+                    .distrust_derived(&held.circuit().circuit, &reason);
+                let fault = Fault::new(FaultCode::BadParameters, reason);
+                self.give_up(held, AttemptError::Unloadable(fault))?;
             }
             // It waits, since dropping the lease first would hand it back at no cost.
             AttemptError::Device(error) => {

@@ -43,7 +43,7 @@ impl Demo {
             "Generating throwaway parameters for {CIRCUIT}, Filecoin's WindowPoSt circuit for 2 KiB sectors"
         ));
         let backend = self.backend.backend()?;
-        params::generate(ParamSet::Circuit(CIRCUIT), folder.path(), &*backend)?;
+        params::generate(ParamSet::Circuit(CIRCUIT), folder.path(), false, &*backend)?;
 
         let mut devices: DeviceFlags = defaults();
         devices.backend = self.backend;

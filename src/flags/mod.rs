@@ -7,7 +7,7 @@ mod storage;
 
 pub use api::{ApiFlags, DEFAULT_LISTEN};
 use clap::Args;
-pub use devices::Selection;
+pub use devices::{DeviceName, Selection};
 pub use nodes::{BackendFlag, DeviceFlags, GraceFlag, NodeFlags, SynthFlags};
 pub use storage::{DataFlag, FolderFlag, ParamFlags, RedisFlags, StateFlags};
 

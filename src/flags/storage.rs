@@ -110,9 +110,20 @@ pub struct FolderFlag {
     /// Folder of .params and .vk files [default: FIL_PROOFS_PARAMETER_CACHE, else /var/tmp/filecoin-proof-parameters]
     #[arg(long, env = "PROOFYARD_PARAMS", value_name = "DIR")]
     params: Option<PathBuf>,
+    /// Folder of derived files. Those beside the parameters are used too [default: the cache in --data]
+    #[arg(long, env = "PROOFYARD_DERIVED", value_name = "DIR")]
+    derived: Option<PathBuf>,
 }
 
 impl FolderFlag {
+    pub fn store(&self, cache: Option<PathBuf>, insecure: bool) -> ParamStore {
+        let store = ParamStore::new(self.path(), cache, insecure);
+        match &self.derived {
+            Some(folder) => store.with_derived_folder(folder.clone()),
+            None => store,
+        }
+    }
+
     pub fn path(&self) -> PathBuf {
         if let Some(folder) = &self.params {
             return folder.clone();
@@ -136,10 +147,6 @@ pub struct ParamFlags {
 
 impl ParamFlags {
     pub fn store(&self, cache: Option<PathBuf>) -> Arc<ParamStore> {
-        Arc::new(ParamStore::new(
-            self.folder.path(),
-            cache,
-            self.insecure_params,
-        ))
+        Arc::new(self.folder.store(cache, self.insecure_params))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::StreamExt;
 use proofyard_groth16::Assignment;
 use proofyard_membership::{Held, Member, Node, Orders, Roster, Status};
 use proofyard_queue::{Lane, PartitionLease, Step};
@@ -214,16 +214,6 @@ fn probe(gpu: &Node) -> Result<(), String> {
     Exchange::probe(address).map_err(|cause| format!("at {address:?} ({cause})"))
 }
 
-/// The live nodes: now, and whenever they may have changed.
-fn watch_nodes(roster: Roster) -> impl Stream<Item = Nodes> {
-    let changes = roster.watch_nodes().repeating(());
-    stream::iter([()]).chain(changes).filter_map(move |()| {
-        let roster = roster.clone();
-        // While the store is away, the last ones stand.
-        async move { blocking(move || roster.nodes()).await.ok().map(Nodes) }
-    })
-}
-
 impl Actor for SynthNode {
     type Context = Context<Self>;
 
@@ -233,7 +223,7 @@ impl Actor for SynthNode {
             let lane = queue.watch_lane(Lane::new(Step::Synthesis, class));
             context.add_message_stream(lane.repeating(WorkAvailable(class)));
         }
-        context.add_message_stream(watch_nodes(Roster::of(queue)));
+        context.add_message_stream(Roster::of(queue).live_nodes().map(Nodes));
         context.add_message_stream(self.member.orders());
         context.add_message_stream(watchdog_ticks(Tick));
     }

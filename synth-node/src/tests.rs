@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use proofyard_groth16::Assignment;
 use proofyard_membership::{Member, Status};
-use proofyard_queue::{Destination, Event};
+use proofyard_queue::{ClaimingDevice, Destination, Event};
 use proofyard_supervision::{Fatal, Supervisor, blocking, root};
 use proofyard_test_cluster::{PATIENCE, TestCluster, circuit, eventually};
 use proofyard_types::{CircuitSpec, Class, FaultCode, PartitionState, Role};
@@ -120,7 +120,13 @@ async fn a_full_outbox_stops_the_node_until_a_gpu_takes_from_it() {
     let circuits = [circuit(Class::Normal)];
     let held = fixture
         .gpu
-        .claim(|claimer| claimer.proving(Class::Normal, &circuits, &[], 0, destination))
+        .claim(|claimer| {
+            claimer.proving(
+                Class::Normal,
+                &ClaimingDevice::alone(0, &circuits),
+                destination,
+            )
+        })
         .unwrap();
     blocking(move || expected.receive(0, PATIENCE))
         .await

@@ -182,9 +182,9 @@ async fn a_full_queue_refuses_one_caller_and_lets_another_wait_until_there_is_ro
 
     let hung_up = submit(&coordinator, Some("c"), WhenFull::Wait).await;
     let patient = submit(&coordinator, Some("d"), WhenFull::Wait).await;
-    await_waiting_bytes(&coordinator, 2 << 20).await;
+    await_waiting_bytes(&coordinator, 256 << 10).await;
     drop(hung_up);
-    await_waiting_bytes(&coordinator, 1 << 20).await;
+    await_waiting_bytes(&coordinator, 128 << 10).await;
 
     cluster.queue.cancel(first.id).unwrap();
     let job = patient.await.unwrap().unwrap();

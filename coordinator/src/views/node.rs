@@ -15,6 +15,7 @@ pub fn node(node: Node, nodes: &[Node]) -> NodeView {
     };
     NodeView {
         problems: node.problems(nodes),
+        advice: node.status.advice.clone(),
         name: node.name,
         role: node.role,
         version: node.version,

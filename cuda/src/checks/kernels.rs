@@ -13,7 +13,7 @@ use rand_chacha::ChaCha8Rng;
 use super::support::{TINY, backend, backends};
 use crate::assignment::DeviceAssignment;
 use crate::kernels::{Affine, Coordinate, Fp, Fp2, Group, Scalar};
-use crate::matrices::{Evaluation, Matrices, RowSet, ValidCircuit, Wanted};
+use crate::matrices::{Evaluation, Form, Matrices, RowSet, ValidCircuit, Wanted};
 use crate::memory::{DeviceBuffer, Gpu, Scratch, StagingBuffer};
 use crate::msm::{
     Density, DeviceDensity, JointOnes, MAX_WINDOWS, Msm, MsmPlan, OnesPlan, Phases, QuerySum,
@@ -131,8 +131,12 @@ fn matrix_products_match_plain_evaluation() {
         for random in proofyard_prover_suite::circuits() {
             let circuit = random.compile();
             let assignment = random.assignment();
-            let matrices =
-                Matrices::new(&mut rig.staging, ValidCircuit::new(&circuit).unwrap()).unwrap();
+            let matrices = Matrices::new(
+                &mut rig.staging,
+                ValidCircuit::new(&circuit).unwrap(),
+                Form::Coefficients,
+            )
+            .unwrap();
             let capacity = if rig.is_tiny() {
                 Matrices::least_page(&circuit.shape)
             } else {
@@ -162,7 +166,7 @@ fn matrix_products_match_plain_evaluation() {
                     });
                     outcome.unwrap();
                     let ours = rig.staging.download_new(&out).unwrap();
-                    assert!(ours == expected, "{evaluation:?} of {random:?}");
+                    assert!(ours == expected, "{wanted:?} in {rows:?} of {random:?}");
                 }
             }
         }
@@ -190,8 +194,12 @@ fn the_quotient_is_the_same_with_a_whole_spare_vector_or_half_of_one() {
         let circuit = random.compile();
         let assignment = &random.assignment();
         let expected = plain_quotient(&circuit, assignment);
-        let matrices =
-            &Matrices::new(&mut rig.staging, ValidCircuit::new(&circuit).unwrap()).unwrap();
+        let matrices = &Matrices::new(
+            &mut rig.staging,
+            ValidCircuit::new(&circuit).unwrap(),
+            Form::Coefficients,
+        )
+        .unwrap();
         let ntt = &Ntt::new(
             &mut rig.staging,
             circuit.shape.domain_bits(),

@@ -3,6 +3,7 @@
 
 #[cfg(feature = "emulator")]
 mod cards;
+mod derived;
 mod kernels;
 mod memory;
 mod openings;

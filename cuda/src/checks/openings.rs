@@ -73,7 +73,8 @@ fn any_page_can_be_traced_by_itself() {
     let capacity = 1000;
     let mut on_card = rig.upload(assignment, capacity);
 
-    let mut shown = download(&mut on_card);
+    // The first page fills the buffer.
+    let mut shown = vec![ScalarBytes::default(); capacity];
     for (head, body) in [
         (0, boundary - 300..boundary + 700),
         (inputs, end - 900..end),

@@ -33,3 +33,10 @@ fn bad_input_is_refused() {
         suite::bad_input_is_refused(&backend(tuning));
     }
 }
+
+#[test]
+fn derived_proofs_match_bellperson() {
+    for backend in backends() {
+        suite::derived_proofs_match_bellperson(&backend);
+    }
+}

@@ -9,6 +9,7 @@ use crate::tuning::Tuning;
 pub const TINY: Tuning = Tuning {
     twiddle_bits: 3,
     compact_twiddle_bits: 2,
+    unstored_levels: 1,
     short_terms: 2,
     row_run_bits: 1,
     bucket_cost: 10,

@@ -5,7 +5,9 @@ use proofyard_groth16::{IndexWord, Term};
 
 use super::declare::{kernels, shared_structs};
 use super::launch::Kernel;
-use super::types::{Affine, Coordinate, Fp, Fp2, Group, Jacobian, Node, Quad, Scalar, Xyzz};
+use super::types::{
+    Affine, Coordinate, Fp, Fp2, Group, Jacobian, Node, Quad, Scalar, StoredFactor, Xyzz,
+};
 use crate::memory::{In, Out};
 
 shared_structs! {
@@ -78,6 +80,16 @@ shared_structs! {
         repeats: u32,
         skipped_scalars: u32,
         adds: bool,
+        multiplies: bool,
+    }
+
+    /// Where a transform finds its twiddles.
+    Twiddles {
+        stored: In<StoredFactor>,
+        low: In<Scalar>,
+        high: In<Scalar>,
+        stored_blocks: u32,
+        low_bits: u32,
     }
 
     /// The levels of a transform that one launch does.
@@ -113,6 +125,7 @@ kernels! {
             scalars: In<Scalar>,
             rows: Rows,
             kept: Scalar,
+            factors: In<Scalar>,
             out: Out<Scalar>,
         }
 
@@ -124,6 +137,7 @@ kernels! {
             long_rows: In<u32>,
             rows: Rows,
             kept: Scalar,
+            factors: In<Scalar>,
             out: Out<Scalar>,
         }
 
@@ -131,18 +145,14 @@ kernels! {
         ForwardPass = forward_pass {
             vector: Out<Scalar>,
             pass: Pass,
-            low: In<Scalar>,
-            high: In<Scalar>,
-            low_bits: u32,
+            twiddles: Twiddles,
         }
 
         /// Part of a transform from values to coefficients.
         InversePass = inverse_pass {
             vector: Out<Scalar>,
             pass: Pass,
-            low: In<Scalar>,
-            high: In<Scalar>,
-            low_bits: u32,
+            twiddles: Twiddles,
         }
 
         /// The pointwise product.
@@ -159,6 +169,41 @@ kernels! {
             source: In<Scalar>,
             target_factor: Scalar,
             source_factor: Scalar,
+        }
+
+        /// Multiplies each coefficient by a number that grows with its power.
+        WeighCoefficients = weigh_coefficients {
+            vector: Out<Scalar>,
+            first: Scalar,
+            step: u32,
+        }
+
+        /// Between natural and bit-reversed order.
+        ReverseOrder = reverse_order {
+            vector: Out<Scalar>,
+            bits: u32,
+            run_bits: u32,
+        }
+
+        /// Each point times its own scalar.
+        MultiplyPoints = multiply_points {
+            points: Out<Affine<Fp>>,
+            scalars: In<Scalar>,
+        }
+
+        /// The top level of transforms of points.
+        HalvePoints = halve_points {
+            points: Out<Affine<Fp>>,
+            half_bits: u32,
+        }
+
+        /// Any two levels of them.
+        QuarterPoints = quarter_points {
+            points: Out<Affine<Fp>>,
+            quarter_bits: u32,
+            block_bits: u32,
+            twiddles: In<Scalar>,
+            i: Scalar,
         }
 
         /// Lists the points whose variable is one.
@@ -363,6 +408,7 @@ mod tests {
     const HEADERS: &[&str] = &[
         include_str!("../../kernels/buckets.hpp"),
         include_str!("../../kernels/matrices.hpp"),
+        include_str!("../../kernels/multiples.hpp"),
         include_str!("../../kernels/ntt.hpp"),
         include_str!("../../kernels/openings.hpp"),
         include_str!("../../kernels/points.hpp"),

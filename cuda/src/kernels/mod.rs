@@ -8,4 +8,6 @@ mod types;
 
 pub use arguments::*;
 pub use launch::{Kernel, to_u32};
-pub use types::{Affine, Coordinate, Fp, Fp2, Group, Jacobian, Node, Quad, Scalar, Xyzz};
+pub use types::{
+    Affine, Coordinate, Fp, Fp2, Group, Jacobian, Node, Quad, Scalar, StoredFactor, Xyzz,
+};

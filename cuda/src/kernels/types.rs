@@ -2,11 +2,13 @@
 //! host's.
 
 use blst::{blst_fp, blst_fp2, blst_fr, blst_p1, blst_p1_affine, blst_p2, blst_p2_affine};
-use blstrs::{G1Projective, G2Projective};
+use blstrs::{G1Affine, G1Projective, G2Projective};
 use bytemuck::{Pod, Zeroable, cast};
+use ff::Field;
 use group::Group as _;
 use proofyard_groth16::cpu::Curve;
 use proofyard_groth16::{Fr, Query};
+use rayon::prelude::*;
 
 /// One of the pairing's two groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +58,19 @@ impl Scalar {
     }
 }
 
+/// A scalar's multiples, with which a product is cheaper. See `stored_factor.hpp`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct StoredFactor([Scalar; 4]);
+
+impl StoredFactor {
+    pub fn table(factors: &[Fr]) -> Vec<Self> {
+        let shifts = [0, 1, 2, 3].map(|piece| Fr::from(2).pow_vartime([64 * piece + 96]));
+        let stored = |factor: &Fr| Self(shifts.map(|shift| Scalar::canonical(factor * shift)));
+        factors.par_iter().map(stored).collect()
+    }
+}
+
 /// A coordinate in G1, in Montgomery form.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
@@ -70,6 +85,15 @@ pub struct Fp2([Fp; 2]);
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Affine<F>([F; 2]);
+
+impl From<Affine<Fp>> for G1Affine {
+    fn from(Affine(coordinates): Affine<Fp>) -> Self {
+        let [x, y] = coordinates.map(|Fp(l)| blst_fp { l });
+        let mut host = Self::default();
+        *host.as_mut() = blst_p1_affine { x, y };
+        host
+    }
+}
 
 /// A point as the host reads it: x, y and z.
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::ops::Range;
 
-use proofyard_groth16::{Circuit, Error, Query, Result};
+use proofyard_groth16::{Circuit, Error, ParamFile, Query, Result};
 
 use super::layout::{Layout, RING};
 use super::segment::{Densities, RESULT_BYTES, Segment, cut, join, total_bytes};
@@ -59,6 +59,7 @@ fn buffer_bytes(segments: &[Segment], most_bytes: usize) -> usize {
 /// Makes layouts for one circuit on one card.
 pub struct Planner<'a> {
     circuit: &'a Circuit,
+    h_points: usize,
     densities: &'a Densities,
     budget: Budget,
     tuning: &'a Tuning,
@@ -75,10 +76,19 @@ impl<'a> Planner<'a> {
     ) -> Self {
         Self {
             circuit,
+            h_points: Query::H.points(circuit),
             densities,
             budget,
             tuning,
             fixed_bytes: Matrices::device_bytes(circuit, tuning) + densities.device_bytes(),
+        }
+    }
+
+    /// For the points of these parameters, which may have a derived file.
+    pub fn for_params(self, params: &ParamFile) -> Self {
+        Self {
+            h_points: params.points(Query::H),
+            ..self
         }
     }
 
@@ -106,7 +116,7 @@ impl<'a> Planner<'a> {
 
     /// The fastest first.
     fn layouts(&self) -> impl Iterator<Item = Layout> {
-        let key = cut(self.circuit, self.densities, usize::MAX, usize::MAX);
+        let key = cut(self.h_points, self.densities, usize::MAX, usize::MAX);
         let is_small = total_bytes(&key) <= self.tuning.small_key_bytes;
         let choices = self.choices().into_iter();
         let streaming = choices
@@ -147,7 +157,11 @@ impl<'a> Planner<'a> {
         // The decoder's one word, for the first bad point.
         let report = size_of::<u32>();
         self.fixed_bytes
-            + Ntt::device_bytes(self.circuit.shape.domain_bits(), layout.twiddle_bits)
+            + Ntt::device_bytes(
+                self.circuit.shape.domain_bits(),
+                layout.twiddle_bits,
+                self.tuning,
+            )
             + layout.slots * slot
             + report
             + self.working_bytes(layout)
@@ -174,7 +188,7 @@ impl<'a> Planner<'a> {
 
     /// Self-contained, with one segment for each query.
     pub fn whole(&self) -> Layout {
-        let segments = cut(self.circuit, self.densities, usize::MAX, usize::MAX);
+        let segments = cut(self.h_points, self.densities, usize::MAX, usize::MAX);
         self.with_arena(Layout {
             spans: single_spans(&segments),
             segments,
@@ -237,7 +251,7 @@ impl<'a> Planner<'a> {
             self.circuit.max_scalars
         };
         let most_variables = if economy.paged { page } else { usize::MAX };
-        let segments = cut(self.circuit, self.densities, ring_bytes, most_variables);
+        let segments = cut(self.h_points, self.densities, ring_bytes, most_variables);
         // Segments that are mostly full scalars make large MSMs by themselves.
         let backlog_terms = if self.has_few_scalars() {
             ring_bytes / 8 * self.tuning.backlog_eighths / Group::G1.affine_bytes()

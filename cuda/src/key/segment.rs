@@ -67,18 +67,17 @@ impl Densities {
 
 /// Cuts h, l, a and b_g2, in that order, into segments of at most so many bytes and variables.
 pub fn cut(
-    circuit: &Circuit,
+    h_points: usize,
     densities: &Densities,
     most_bytes: usize,
     most_variables: usize,
 ) -> Vec<Segment> {
     let mut segments = Vec::new();
-    let total = Query::H.points(circuit);
     let most_points = most_bytes / Query::H.point_bytes();
-    for first in (0..total).step_by(most_points) {
+    for first in (0..h_points).step_by(most_points) {
         segments.push(Segment {
             query: Query::H,
-            points: first..total.min(first + most_points),
+            points: first..h_points.min(first + most_points),
             words: 0..0,
         });
     }

@@ -68,8 +68,21 @@ impl GpuDevice {
         })
     }
 
-    /// For a circuit whose file has failed a proof.
-    pub(super) fn unload_damaged(&mut self, spec: &CircuitSpec) {
+    /// Unloads those of these circuits that were loaded without their derived files.
+    pub(super) fn take_up_derived_files(&mut self, circuits: &[String]) {
+        let mut outdated = Vec::new();
+        for (spec, resident) in self.inventory.residency.iter() {
+            if resident.derived.is_none() && circuits.contains(&spec.circuit) {
+                outdated.push(spec.clone());
+            }
+        }
+        for spec in outdated {
+            self.unload_outdated(&spec);
+        }
+    }
+
+    /// For a circuit whose files have failed a proof, or are no longer the best.
+    pub(super) fn unload_outdated(&mut self, spec: &CircuitSpec) {
         // At once, so that no other partition pins it.
         let named = Evictable::Named(spec.circuit.clone());
         self.inventory.residency.begin_eviction(&named);

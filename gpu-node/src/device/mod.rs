@@ -9,8 +9,8 @@ use std::time::Instant;
 use actix::{
     Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, Recipient, WrapFuture,
 };
-use proofyard_membership::Member;
-use proofyard_queue::{Destination, Lane, PartitionLease, Step};
+use proofyard_membership::{Member, Node};
+use proofyard_queue::{ClaimingDevice, Destination, Lane, PartitionLease, Step};
 use proofyard_supervision::{
     ExitGuard, Fatal, Reply, Supervisor, Watchdog, WorkerPool, ask, blocking, watchdog_ticks,
 };
@@ -31,6 +31,8 @@ pub struct GpuDevice {
     member: Member,
     card: Arc<Card>,
     inventory: Inventory,
+    /// The live ones, whose cards each job is shared with.
+    nodes: Arc<[Node]>,
     workers: PerClass<WorkerPool<Addr<GpuWorker>>>,
     loaders: PerClass<Addr<KeyLoader>>,
     loads: Vec<PendingLoad>,
@@ -77,6 +79,10 @@ enum Timed {
 pub enum DeviceCommand {
     /// The circuits that the node has parameters for have changed.
     Catalog(Vec<CircuitSpec>),
+    /// These circuits have a usable derived file.
+    Derived(Vec<String>),
+    /// The cluster's live nodes.
+    Nodes(Arc<[Node]>),
     /// Its node may have been resumed.
     LookForWork,
     /// Another card has failed: find out whether this one still works.
@@ -138,6 +144,7 @@ impl GpuDevice {
             member,
             card,
             inventory,
+            nodes: Arc::default(),
             workers,
             loaders,
             loads: Vec::new(),
@@ -189,8 +196,17 @@ impl GpuDevice {
         };
         let member = self.member.clone();
         let ordinal = self.card.ordinal;
+        let nodes = self.nodes.clone();
         let claimed = blocking(move || {
-            member.claim(|claimer| claimer.proving(class, &circuits, &loaded, ordinal, destination))
+            let cards =
+                |circuit: &CircuitSpec| nodes.iter().map(|node| node.cards_for(circuit)).sum();
+            let device = ClaimingDevice {
+                ordinal,
+                circuits: &circuits,
+                loaded: &loaded,
+                cards: &cards,
+            };
+            member.claim(|claimer| claimer.proving(class, &device, destination))
         });
         context.spawn(claimed.into_actor(self).map(move |held, device, context| {
             match held {
@@ -288,6 +304,8 @@ impl Handler<DeviceCommand> for GpuDevice {
                 self.warm_express_circuits();
                 drop(self.report());
             }
+            DeviceCommand::Derived(circuits) => self.take_up_derived_files(&circuits),
+            DeviceCommand::Nodes(nodes) => self.nodes = nodes,
             DeviceCommand::LookForWork => self.look_for_work(context),
             DeviceCommand::Probe => self.probe(context),
             DeviceCommand::Preload(pin) => self.pin(pin, context),
@@ -330,7 +348,7 @@ impl Handler<WorkerEvent> for GpuDevice {
             WorkerEvent::Suspend(spec, fault, reply) => {
                 // It holds its file open, and would go on reading that after a repair.
                 if self.inventory.residency.has(&spec) {
-                    self.unload_damaged(&spec);
+                    self.unload_outdated(&spec);
                 }
                 self.inventory.suspend(&spec, fault);
                 self.reply_once_published(reply, ());
@@ -341,6 +359,8 @@ impl Handler<WorkerEvent> for GpuDevice {
             }
             WorkerEvent::Finished(id) => {
                 self.workers[id.class].release(id.number);
+                // It may have left partitions to other cards, and now holds less than its share.
+                self.workers[id.class].wake();
                 self.claim(id.class, context);
             }
             WorkerEvent::Stopped(id) => {

@@ -27,6 +27,9 @@ pub struct NodeView {
     /// What keeps it from some of its work: a broken path, or a circuit that it cannot load.
     #[serde(default)]
     pub problems: Vec<String>,
+    /// What would make its proofs faster, such as a derived file.
+    #[serde(default)]
+    pub advice: Vec<String>,
 }
 
 /// A circuit, and where it can be proved.

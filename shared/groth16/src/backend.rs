@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use crate::assignment::Assignment;
 use crate::circuit::Circuit;
+use crate::derived::PointArithmetic;
 use crate::error::{Error, Result};
 use crate::params::ParamFile;
 use crate::point_maker::PointMaker;
@@ -29,6 +30,11 @@ pub trait Backend: Send + Sync {
 
     /// For generating about `points` parameters.
     fn point_maker(&self, points: usize) -> Result<Box<dyn PointMaker>>;
+
+    /// For deriving parameters on one device, in tiles of up to so many points.
+    fn point_arithmetic(&self, _ordinal: u32, _tile: usize) -> Result<Box<dyn PointArithmetic>> {
+        Ok(Box::new(crate::cpu::Arithmetic))
+    }
 }
 
 /// How a device is to be used.
@@ -60,6 +66,8 @@ pub trait Device: Send + Sync {
     /// unloading one of them could spare it.
     fn has_room(&self, circuit: &Circuit, params: &ParamFile) -> bool;
 
+    /// It proves in the derivative form if `params` [has a derived file](ParamFile::with_derived).
+    ///
     /// Several threads may load at once, and while proofs run. The memory is freed when the prover
     /// is dropped.
     fn load(

@@ -9,6 +9,7 @@ mod backend;
 mod bits;
 mod circuit;
 pub mod cpu;
+pub mod derived;
 pub mod domain;
 mod error;
 pub mod host_memory;

@@ -3,10 +3,13 @@
 
 use std::fs::File;
 use std::io::BufReader;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::circuit::Circuit;
+use crate::derived::{DerivedFile, PointFile};
 use crate::error::{Error, Result};
 use crate::query::{G1_BYTES, G2_BYTES, Query};
 
@@ -17,6 +20,8 @@ pub type VerifyingKey = bellperson::groth16::VerifyingKey<blstrs::Bls12>;
 const COUNT_BYTES: u64 = 4;
 /// Three points of each group, before the count of input points.
 const KEY_HEAD_BYTES: u64 = 3 * (G1_BYTES + G2_BYTES) as u64;
+
+pub(crate) const FINGERPRINT_DIGITS: usize = 12;
 
 /// Where each query's points lie in a file.
 #[derive(Clone, Copy)]
@@ -60,6 +65,7 @@ pub struct ParamFile {
     path: PathBuf,
     key: VerifyingKey,
     layout: Layout,
+    derived: Option<DerivedFile>,
 }
 
 impl ParamFile {
@@ -71,6 +77,33 @@ impl ParamFile {
             key: Self::read_key(path)?,
             file,
             path: path.to_owned(),
+            derived: None,
+        })
+    }
+
+    /// From now on its h and l queries are the derived file's U and L'.
+    pub fn with_derived(self, derived: DerivedFile) -> Self {
+        Self {
+            derived: Some(derived),
+            ..self
+        }
+    }
+
+    pub fn derived(&self) -> Option<&DerivedFile> {
+        self.derived.as_ref()
+    }
+
+    fn replaced(&self, query: Query) -> Option<(&PointFile, Range<usize>)> {
+        self.derived()?.replacing(query)
+    }
+
+    /// One of its own queries in G1, as a vector whose first stored point has the index `first`.
+    pub(crate) fn vector(&self, query: Query, first: usize) -> Result<PointFile> {
+        Ok(PointFile {
+            file: Arc::new(self.file.try_clone().map_err(Error::io(&self.path))?),
+            path: self.path.clone(),
+            offset: self.layout.offset(query, 0),
+            stored: first..first + self.layout.count(query),
         })
     }
 
@@ -113,6 +146,7 @@ impl ParamFile {
             path: self.path.clone(),
             key: self.key.clone(),
             layout: self.layout,
+            derived: self.derived.clone(),
         })
     }
 
@@ -126,16 +160,24 @@ impl ParamFile {
 
     /// A short name for that key, from its secret-dependent points.
     pub fn fingerprint(path: &Path) -> Result<String> {
+        Self::read_fingerprint(&File::open(path).map_err(Error::io(path))?, path)
+    }
+
+    /// That of the open file.
+    pub fn own_fingerprint(&self) -> Result<String> {
+        Self::read_fingerprint(&self.file, &self.path)
+    }
+
+    fn read_fingerprint(file: &File, path: &Path) -> Result<String> {
         let mut head = [0; KEY_HEAD_BYTES as usize];
-        File::open(path)
-            .and_then(|file| file.read_exact_at(&mut head, 0))
+        file.read_exact_at(&mut head, 0)
             .map_err(|cause| match cause.kind() {
                 std::io::ErrorKind::UnexpectedEof => {
                     Error::bad_file(path, "it is cut short, or is no parameter file")
                 }
                 _ => Error::io(path)(cause),
             })?;
-        Ok(blake3::hash(&head).to_hex()[..12].into())
+        Ok(blake3::hash(&head).to_hex()[..FINGERPRINT_DIGITS].into())
     }
 
     pub fn key(&self) -> &VerifyingKey {
@@ -143,24 +185,35 @@ impl ParamFile {
     }
 
     pub fn points(&self, query: Query) -> usize {
-        self.layout.count(query)
+        match self.replaced(query) {
+            Some((_, indexes)) => indexes.len(),
+            None => self.layout.count(query),
+        }
     }
 
     /// The size of all five queries' points.
     pub fn query_bytes(&self) -> u64 {
-        let sizes = Query::ALL.map(|query| self.layout.query_bytes(query));
+        let sizes = Query::ALL.map(|query| (self.points(query) * query.point_bytes()) as u64);
         sizes.into_iter().sum()
     }
 
     /// Fills `out` from a query's uncompressed big-endian points, starting `offset` bytes in.
     pub fn read(&self, query: Query, offset: usize, out: &mut [u8]) -> Result<()> {
-        self.file
-            .read_exact_at(out, self.layout.offset(query, 0) + offset as u64)
-            .map_err(Error::io(&self.path))
+        let (file, path, start) = match self.replaced(query) {
+            Some((points, indexes)) => {
+                (&*points.file, &points.path, points.offset_of(indexes.start))
+            }
+            None => (&self.file, &self.path, self.layout.offset(query, 0)),
+        };
+        file.read_exact_at(out, start + offset as u64)
+            .map_err(Error::io(path))
     }
 
     /// The error for a point that a backend found to be off the curve.
     pub fn bad_point(&self, query: Query, index: usize) -> Error {
+        if let Some((points, indexes)) = self.replaced(query) {
+            return points.bad_point(indexes.start + index);
+        }
         let name = query.name();
         let reason = format!("point {index} of its {name} query is not on the curve");
         Error::bad_file(&self.path, reason)
@@ -169,7 +222,14 @@ impl ParamFile {
     /// Refuses the key of a circuit of another size.
     pub fn check_fits(&self, circuit: &Circuit) -> Result<()> {
         for query in Query::ALL {
-            self.check_count(query.name(), self.points(query), query.points(circuit))?;
+            self.check_count(
+                query.name(),
+                self.layout.count(query),
+                query.points(circuit),
+            )?;
+        }
+        if let Some(derived) = self.derived() {
+            derived.check_fits(&circuit.shape)?;
         }
         self.check_count("input", self.layout.inputs, circuit.shape.inputs())
     }

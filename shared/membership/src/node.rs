@@ -51,6 +51,9 @@ pub struct Status {
     /// A GPU node's: the circuits that it has a file for and cannot prove, and why.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unusable: BTreeMap<String, Fault>,
+    /// A GPU node's: what would make its proofs faster.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<String>,
     /// A GPU node's: what it can prove now.
     pub offers: Vec<CircuitSpec>,
     pub devices: Vec<DeviceInfo>,
@@ -77,6 +80,17 @@ impl Node {
     /// Whether it takes partitions of that circuit now.
     pub fn proves(&self, circuit: &CircuitSpec) -> bool {
         !self.draining && self.offers(circuit)
+    }
+
+    /// How many of its cards take partitions of that circuit now.
+    pub fn cards_for(&self, circuit: &CircuitSpec) -> usize {
+        let devices = self.status.devices.iter();
+        let working = devices.filter(|device| device.set_aside.is_none());
+        if self.proves(circuit) {
+            working.count()
+        } else {
+            0
+        }
     }
 
     /// Whether it could, if it were not draining.
@@ -109,6 +123,7 @@ impl Status {
         self.offers != earlier.offers
             || self.unreachable != earlier.unreachable
             || self.unusable != earlier.unusable
+            || self.advice != earlier.advice
             || self.outcomes != earlier.outcomes
             || self.devices.iter().zip(&earlier.devices).any(is_changed)
     }

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use futures_util::{Stream, StreamExt, stream};
 use proofyard_queue::Queue;
 use proofyard_store::{Batch, Micros, Result, Store, Subscription, Topic, decode, encode};
+use proofyard_supervision::blocking;
 
 use crate::node::Node;
 use crate::orders::Orders;
@@ -50,6 +52,16 @@ impl Roster {
     /// Wakes when a node comes, goes or changes what it offers.
     pub fn watch_nodes(&self) -> Subscription {
         self.store.wakeups().subscribe(NODES_CHANGED)
+    }
+
+    /// The live nodes: now, and whenever they may have changed.
+    pub fn live_nodes(self) -> impl Stream<Item = Vec<Node>> {
+        let changes = self.watch_nodes().repeating(());
+        stream::iter([()]).chain(changes).filter_map(move |()| {
+            let roster = self.clone();
+            // While the store is away, the last ones stand.
+            async move { blocking(move || roster.nodes()).await.ok() }
+        })
     }
 
     pub(crate) fn watch_orders(&self) -> Subscription {

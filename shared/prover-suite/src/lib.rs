@@ -1,6 +1,7 @@
 //! The checks that every backend must pass, with bellperson as the judge. Each panics on a failure.
 
 mod checks;
+mod derived;
 mod loaded;
 mod random_circuit;
 mod stock_params;
@@ -10,6 +11,7 @@ pub use checks::{
     bad_input_is_refused, filecoin_proof_matches_bellperson, parameters_match_bellperson,
     proofs_match_bellperson,
 };
+pub use derived::{SHIFTED, derivation_matches_its_shortcut, derived_proofs_match_bellperson};
 pub use loaded::{Loaded, OPTIONS, sums};
 pub use random_circuit::{RandomCircuit, Values, circuits};
 pub use stock_params::{StockParams, blinding};

@@ -80,7 +80,7 @@ impl RandomCircuit {
         }
     }
 
-    /// Each row is `a · b = product + free`, with two new variables.
+    /// Each row is `a · b = product + free`, with two new variables. Bits also get their own row.
     fn add_rows<CS: ConstraintSystem<Fr>>(
         &self,
         cs: &mut CS,
@@ -96,6 +96,9 @@ impl RandomCircuit {
                 _ => cs.alloc(|| "free", || Ok(free_value))?,
             };
             known.push((free, free_value));
+            if matches!(self.values, Values::Bits) {
+                cs.enforce(|| "bit", |a| a + CS::one() - free, |b| b + free, |c| c);
+            }
             let (a, a_value) = combination(&mut layout, known);
             let (b, b_value) = combination(&mut layout, known);
             let product = cs.alloc(|| "product", || Ok(a_value * b_value - free_value))?;

@@ -7,6 +7,8 @@ use bellperson::groth16::{self, Parameters, Proof};
 use blstrs::{Bls12, G1Projective, G2Projective};
 use ff::Field;
 use group::Group;
+use proofyard_groth16::cpu::CpuBackend;
+use proofyard_groth16::derived::Derivation;
 use proofyard_groth16::setup::{Setup, Trapdoor};
 use proofyard_groth16::{Backend, Blinding, Circuit, Fr, ParamFile, ProofBytes, Sums};
 use rand::SeedableRng;
@@ -26,7 +28,7 @@ pub fn blinding(seed: u64) -> Blinding {
 pub struct StockParams {
     pub params: Parameters<Bls12>,
     pub path: PathBuf,
-    trapdoor: Trapdoor,
+    pub trapdoor: Trapdoor,
     _folder: TempDir,
 }
 
@@ -59,6 +61,22 @@ impl StockParams {
 
     pub fn open(&self) -> ParamFile {
         ParamFile::open(&self.path).unwrap()
+    }
+
+    pub fn derived_path(&self) -> PathBuf {
+        self.path.with_extension("derived")
+    }
+
+    /// With a derived file that comes from the secrets, which is quick.
+    pub fn open_derived(&self, circuit: &Circuit) -> ParamFile {
+        let params = self.open();
+        let derivation = Derivation::new(circuit, &params, &self.derived_path()).unwrap();
+        let maker = CpuBackend.point_maker(1).unwrap();
+        params.with_derived(
+            derivation
+                .run_with_trapdoor(self.trapdoor, &*maker)
+                .unwrap(),
+        )
     }
 
     /// Our generator, from the same secrets, must write the same file.

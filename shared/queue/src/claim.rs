@@ -37,6 +37,28 @@ pub struct Claimer {
 /// Whether a node would take this partition of this job.
 pub type Suits<'a> = &'a dyn Fn(&Job, &Partition) -> bool;
 
+/// A card that asks for a partition to prove.
+pub struct ClaimingDevice<'a> {
+    pub ordinal: u32,
+    /// Those that it can take, and those of them that it has loaded.
+    pub circuits: &'a [CircuitSpec],
+    pub loaded: &'a [CircuitSpec],
+    /// How many cards in the cluster take a circuit.
+    pub cards: &'a dyn Fn(&CircuitSpec) -> usize,
+}
+
+impl<'a> ClaimingDevice<'a> {
+    /// One that shares no job with another, and has nothing loaded.
+    pub fn alone(ordinal: u32, circuits: &'a [CircuitSpec]) -> Self {
+        Self {
+            ordinal,
+            circuits,
+            loaded: &[],
+            cards: &|_| 1,
+        }
+    }
+}
+
 /// What a node asks for.
 struct Request<'a> {
     lane: Lane,
@@ -87,27 +109,27 @@ impl Claimer {
         })
     }
 
-    /// The next synthesised partition of one of these circuits.
+    /// The next synthesised partition that the device can take.
     /// Its synth node then sends it to `destination`.
     pub fn proving(
         &self,
         class: Class,
-        circuits: &[CircuitSpec],
-        loaded: &[CircuitSpec],
-        device: u32,
+        device: &ClaimingDevice,
         destination: Destination,
     ) -> Result<Option<Claim<PartitionLease>>> {
         self.claim_partition(&Request {
             lane: Lane::new(Step::Proving, class),
             role: Role::Gpu,
-            circuits,
-            loaded,
-            suits: &|_, partition| {
-                partition.takers.is_empty() || partition.takers.contains(&self.name)
+            circuits: device.circuits,
+            loaded: device.loaded,
+            suits: &|job, partition| {
+                let may_take = partition.takers.is_empty() || partition.takers.contains(&self.name);
+                let cards = (device.cards)(&job.spec.circuit);
+                may_take && !schedule::has_its_share(job, &self.name, device.ordinal, cards)
             },
             event: Event::ClaimProving {
                 node: self.name.clone(),
-                device,
+                device: device.ordinal,
                 destination,
             },
         })

@@ -26,7 +26,7 @@ mod spans;
 mod submission;
 mod topics;
 
-pub use claim::{Claim, Claimer, Suits};
+pub use claim::{Claim, Claimer, ClaimingDevice, Suits};
 pub use counters::Counters;
 pub use endings::Endings;
 pub use error::{Error, Result};

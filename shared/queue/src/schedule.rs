@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 
 use proofyard_store::Micros;
+use proofyard_types::Role;
 use rand::Rng;
 use rand::seq::IteratorRandom;
 
+use crate::job::{Job, Partition, Stage};
 use crate::sort_key::SortKey;
 
 /// A job whose circuit is loaded counts as this much older: enough to save reloading, and too
@@ -51,6 +53,26 @@ pub fn pick<'a>(
         .take(spread)
         .take_while(|candidate| candidate.key.priority == highest)
         .choose(rng)
+}
+
+/// Whether a card holds as many of a job's unproved partitions as it would if `cards` shared them
+/// evenly. Without this limit its idle workers would take what other cards could start on at once.
+///
+/// A card that holds none is never refused, so one that does not take its share only slows the job.
+pub fn has_its_share(job: &Job, node: &str, device: u32, cards: usize) -> bool {
+    let is_proved = |partition: &&Partition| {
+        matches!(
+            partition.stage,
+            Stage::Verifying { .. } | Stage::Done { .. }
+        )
+    };
+    let unproved = job.partitions.len() - job.partitions.iter().filter(is_proved).count();
+    let is_held = |partition: &&Partition| {
+        partition.stage.is_leased_to(Role::Gpu)
+            && partition.gpu_node.as_deref() == Some(node)
+            && partition.device == Some(device)
+    };
+    job.partitions.iter().filter(is_held).count() >= unproved.div_ceil(cards.max(1))
 }
 
 /// The spread after one try: it widens quickly while a node loses races, and goes back to 1 as it

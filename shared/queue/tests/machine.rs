@@ -161,12 +161,14 @@ fn a_lapsed_worker_changes_nothing() {
 
 #[test]
 fn a_transfer_needs_both_leases() {
-    for (renewed, lost) in [(Role::Synth, "gpu"), (Role::Gpu, "synth")] {
+    // A synth node has done its work by then, so its loss is not held against the partition.
+    let gpu_lost = Fault::new(FaultCode::NodeLost, "gpu stopped answering");
+    for (renewed, fault) in [(Role::Synth, Some(gpu_lost)), (Role::Gpu, None)] {
         let mut job = after(3);
         assert!(send(&mut job, 0, Event::Renew(renewed), 50));
         assert!(send(&mut job, 0, Event::Expire { by: LEASE }, LEASE));
-        let expected = Fault::new(FaultCode::NodeLost, format!("{lost} stopped answering"));
-        assert_eq!(job.partitions[0].last_fault, Some(expected));
+        assert_eq!(job.partitions[0].stage, Stage::Queued);
+        assert_eq!(job.partitions[0].last_fault, fault);
     }
 }
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use proofyard_queue::{
-    Backlog, Claimer, Destination, Event, Job, Partition, PartitionBlobs, PartitionLease, Queue,
-    Report, Spec, Submission,
+    Backlog, Claimer, ClaimingDevice, Destination, Event, Job, Partition, PartitionBlobs,
+    PartitionLease, Queue, Report, Spec, Submission,
 };
 use proofyard_store::EmbeddedStore;
 use proofyard_types::{CircuitSpec, Class, PartitionState};
@@ -123,7 +123,11 @@ impl TestCluster {
         };
         let claim = self
             .claimer
-            .proving(circuit.class(), circuits, &[], 0, destination)
+            .proving(
+                circuit.class(),
+                &ClaimingDevice::alone(0, circuits),
+                destination,
+            )
             .unwrap()
             .unwrap();
         let proved = Event::Proved {

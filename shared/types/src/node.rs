@@ -62,4 +62,7 @@ pub struct LoadedCircuit {
     pub bytes: u64,
     /// Some of it is in host memory.
     pub streamed: bool,
+    /// It is proved with a derived file.
+    #[serde(default)]
+    pub derived: bool,
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use proofyard_groth16::derived::DerivedFile;
 use proofyard_groth16::{Assignment, Circuit, ParamFile, ProofBytes};
 use proofyard_types::{CircuitSpec, Fault};
 
@@ -78,6 +79,15 @@ pub trait Synthesizer: Send + Sync {
     fn self_test(&self) -> Result<()>;
 }
 
+/// What a GPU node can tell of a circuit's derived file without reading it.
+#[derive(Clone, Debug, Default)]
+pub struct DerivedStatus {
+    /// It is there, and nothing is known against it.
+    pub is_usable: bool,
+    /// What would make the circuit's proofs faster.
+    pub advice: Option<String>,
+}
+
 /// A GPU node's view: each circuit's R1CS and proving key.
 pub trait ProvingKeyStore: Send + Sync {
     /// The circuits whose parameter files are there now, and whole.
@@ -90,6 +100,19 @@ pub trait ProvingKeyStore: Send + Sync {
 
     /// The compiled circuit and its parameter file. The first call may take minutes.
     fn open(&self, circuit: &str) -> Result<(Arc<Circuit>, ParamFile)>;
+
+    /// The derived file to prove it with, if there is a sound one. The first call may read it whole.
+    fn derived(&self, _circuit: &str, _compiled: &Circuit) -> Option<DerivedFile> {
+        None
+    }
+
+    /// This call is quick.
+    fn derived_status(&self, _circuit: &str) -> DerivedStatus {
+        DerivedStatus::default()
+    }
+
+    /// The file that [`Self::derived`] last gave has failed, and must not be given again.
+    fn distrust_derived(&self, _circuit: &str, _reason: &str) {}
 
     /// A valid assignment, to warm an express circuit with.
     fn rehearsal(&self, circuit: &str) -> Result<Assignment>;

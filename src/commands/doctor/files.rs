@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use proofyard_filecoin::params::{Inspected, ParamName};
+use proofyard_filecoin::params::{DerivedState, Inspected, ParamName};
 use proofyard_filecoin::{CircuitId, ParamStore};
 use proofyard_workload::{Code, Refusal};
 
@@ -48,6 +48,7 @@ pub fn parameters(store: &ParamStore, proves: bool, findings: &mut Vec<Finding>)
             Ok(None) => findings.push(Check::Parameters.ok(format!("{circuit}: its key"))),
             Ok(Some(file)) => {
                 findings.push(whole_file(circuit, &file, store.folder()));
+                findings.extend(derived_file(store, circuit));
                 provable.push(file);
             }
             Err(refusal) => {
@@ -105,6 +106,24 @@ fn whole_file(circuit: CircuitId, file: &Inspected, folder: &Path) -> Finding {
         format!("{circuit}: {size}, not hashed yet, which its first job would wait for"),
         format!("run `proofyard params check {circuit} --params {folder}`, with the same --data"),
     )
+}
+
+fn derived_file(store: &ParamStore, circuit: CircuitId) -> Option<Finding> {
+    let remedy =
+        format!("run `proofyard params derive {circuit}`, with the same --params and --data");
+    let detail = match store.derived_state(circuit) {
+        DerivedState::Good(file) => {
+            let detail = format!("{circuit}: its derived file, {}", ByteSize(file.bytes()));
+            return Some(Check::Parameters.ok(detail));
+        }
+        DerivedState::NotChecked(_) => {
+            "its derived file is not checked yet, which its first job would wait for".into()
+        }
+        DerivedState::Unusable(reason) => format!("it is proved more slowly, since {reason}"),
+        _ if circuit.gains_by_deriving() => "it would be proved faster with a derived file".into(),
+        _ => return None,
+    };
+    Some(Check::Parameters.warning(format!("{circuit}: {detail}"), remedy))
 }
 
 fn unusable(circuit: CircuitId, refusal: &Refusal, fetch: &str) -> Finding {

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use clap::Args;
-use proofyard_filecoin::ParamStore;
-use proofyard_filecoin::params::{Digests, Entry, Manifest, ParamName, ParamSet};
+use proofyard_filecoin::params::{DerivedState, Digests, Entry, Manifest, ParamName, ParamSet};
+use proofyard_filecoin::{CircuitId, ParamStore};
 
+use super::derive;
 use super::download::download;
 use crate::commands::jobs::read_file;
 use crate::flags::{DataFlag, FolderFlag};
@@ -41,7 +42,7 @@ impl FolderFlags {
         };
         Ok(Folder {
             path: self.folder.path(),
-            store: ParamStore::new(self.folder.path(), None, false),
+            store: self.folder.store(self.data.cache(), false),
             manifest,
             digests: Digests(self.data.cache()),
         })
@@ -77,6 +78,27 @@ impl Folder {
         let rows = every_file().map(|name| self.row(name));
         print(format!("in {}:", self.path.display()));
         print(table(["circuit", "state", "size", "file"], rows));
+        for circuit in CircuitId::all() {
+            if let Some(line) = self.derived_line(circuit) {
+                print(line);
+            }
+        }
+    }
+
+    fn derived_line(&self, circuit: CircuitId) -> Option<String> {
+        if !self.store.has_entry(ParamName::Params(circuit)) {
+            return None;
+        }
+        let state = self.store.derived_state(circuit);
+        let (file, words) = match &state {
+            DerivedState::Good(file) => (file, "good"),
+            DerivedState::NotChecked(file) => (file, "not checked"),
+            _ => return self.store.derived_advice(circuit, &state),
+        };
+        let (size, path) = (ByteSize(file.bytes()), file.path().display());
+        Some(format!(
+            "{circuit} has a derived file: {words}, {size}, {path}"
+        ))
     }
 
     fn row(&self, name: ParamName) -> [String; 4] {
@@ -145,8 +167,22 @@ impl Folder {
         }
         for_each_file(&files, |name| {
             self.verify(name, true)?;
+            if let ParamName::Params(circuit) = name {
+                self.check_derived(circuit);
+            }
             Ok("good")
         })
+    }
+
+    /// A bad one costs only speed, so it does not fail the command.
+    fn check_derived(&self, circuit: CircuitId) {
+        match derive::check(&self.store, circuit) {
+            Ok(None) => {}
+            Ok(Some(_)) => print(format!("{circuit} .derived: good")),
+            Err(error) => note(format!(
+                "{circuit} .derived: {error:#}; run `proofyard params derive {circuit}`"
+            )),
+        }
     }
 
     pub fn fetch(&self, files: &[ParamName], gateways: &[&str]) -> Result<()> {

@@ -1,5 +1,6 @@
-//! `params`: lists, checks, fetches and generates parameter files.
+//! `params`: lists, checks, fetches, derives and generates parameter files.
 
+mod derive;
 mod download;
 mod folder;
 mod request;
@@ -46,6 +47,8 @@ pub enum Params {
         #[command(flatten)]
         folder: FolderFlags,
     },
+    /// Make the file with which a PoRep or SnapDeals is proved faster. It takes minutes of a card, and resumes where it was stopped
+    Derive(derive::Derive),
     /// Write insecure files under the official names, for tests and benchmarks
     Generate {
         /// Such as porep-2k or wpost-32g, or snarkpack for the aggregation key
@@ -54,6 +57,9 @@ pub enum Params {
         /// Where to write. It has no default, so that these never land among real parameters by accident
         #[arg(long, value_name = "DIR")]
         params: PathBuf,
+        /// Also write each circuit's derived file there, by a short cut that only generated files allow
+        #[arg(long)]
+        with_derived: bool,
         #[command(flatten)]
         backend: BackendFlag,
     },
@@ -83,11 +89,13 @@ impl Params {
                 }
                 folder.open()?.fetch(&files, &gateways(&gateway))
             }
+            Self::Derive(derive) => derive.run(),
             Self::Generate {
                 sets,
                 params,
+                with_derived,
                 backend,
-            } => generate_all(&sets, &params, &*backend.backend()?),
+            } => generate_all(&sets, &params, with_derived, &*backend.backend()?),
         }
     }
 }
@@ -102,11 +110,16 @@ fn gateways(given: &[String]) -> Vec<&str> {
     gateways
 }
 
-fn generate_all(sets: &[ParamSet], folder: &Path, backend: &dyn Backend) -> Result<()> {
+fn generate_all(
+    sets: &[ParamSet],
+    folder: &Path,
+    with_derived: bool,
+    backend: &dyn Backend,
+) -> Result<()> {
     // Finds a missing GPU before any long work.
     backend.default_devices()?;
     for &set in sets {
-        for path in generate(set, folder, backend)? {
+        for path in generate(set, folder, with_derived, backend)? {
             print(path.display());
         }
     }
@@ -117,9 +130,19 @@ fn generate_all(sets: &[ParamSet], folder: &Path, backend: &dyn Backend) -> Resu
 }
 
 /// Returns the files that it wrote.
-pub fn generate(set: ParamSet, folder: &Path, backend: &dyn Backend) -> Result<Vec<PathBuf>> {
+pub fn generate(
+    set: ParamSet,
+    folder: &Path,
+    with_derived: bool,
+    backend: &dyn Backend,
+) -> Result<Vec<PathBuf>> {
     let bar = byte_bar(format!("generating {set}"), 1);
-    params::generate(set, folder, backend, &|written, total| {
+    let generate = if with_derived {
+        params::generate_with_derived
+    } else {
+        params::generate
+    };
+    generate(set, folder, backend, &|written, total| {
         bar.set_length(total);
         bar.inc(written);
     })

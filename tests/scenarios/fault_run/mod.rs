@@ -17,7 +17,7 @@ use crate::support::cluster::{LEASE_SECONDS, wait_until_only_kept};
 use crate::support::{Server, params_with_winning, partitions, sample, window_post};
 
 /// How the keys start that a done job leaves.
-const KEYS_OF_DONE_JOBS: [&str; 7] = [
+const KEYS_OF_DONE_JOBS: [&str; 8] = [
     "job:",
     "content:",
     "index:all",
@@ -25,6 +25,7 @@ const KEYS_OF_DONE_JOBS: [&str; 7] = [
     "index:state:done",
     "index:kind:",
     "index:miner:",
+    "index:sector:",
 ];
 /// One job in so many is a WinningPoSt.
 const WINNING_SHARE: u64 = 12;

@@ -86,6 +86,13 @@ impl Digests {
         Ok(())
     }
 
+    /// The file will be read again, though it looks unchanged.
+    pub(super) fn forget(&self, path: &Path) {
+        if let Some(note) = self.note_for(path) {
+            let _ = fs::remove_file(note);
+        }
+    }
+
     /// From its note, or else computed and noted.
     pub fn get(&self, path: &Path, progress: &dyn Fn(u64)) -> io::Result<String> {
         if let Some(digest) = self.known(path) {

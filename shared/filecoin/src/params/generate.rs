@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bellperson::groth16::aggregate::setup_fake_srs;
-use proofyard_groth16::Backend;
+use proofyard_groth16::derived::Derivation;
 use proofyard_groth16::setup::{Setup, Trapdoor};
+use proofyard_groth16::{Backend, ParamFile};
 use rand::rngs::OsRng;
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::protocol::param_names::ParamSet;
+use crate::protocol::param_names::{ParamName, ParamSet};
 use crate::stock;
 
 /// Twice what the largest non-interactive PoRep needs.
@@ -19,6 +20,39 @@ const AGGREGATED_PROOFS: usize = 256;
 /// Makes a set's files from fresh secrets. They appear only when whole, and never replace a file.
 /// `progress` is told the bytes just written and the total.
 pub fn generate(
+    set: ParamSet,
+    folder: &Path,
+    backend: &dyn Backend,
+    progress: &(dyn Fn(u64, u64) + Sync),
+) -> Result<Vec<PathBuf>> {
+    generate_from(Trapdoor::random(OsRng), set, folder, backend, progress)
+}
+
+/// Also writes a circuit's derived file beside them. The secrets make that far quicker than
+/// [`ParamStore::derive`](super::ParamStore::derive).
+pub fn generate_with_derived(
+    set: ParamSet,
+    folder: &Path,
+    backend: &dyn Backend,
+    progress: &(dyn Fn(u64, u64) + Sync),
+) -> Result<Vec<PathBuf>> {
+    let trapdoor = Trapdoor::random(OsRng);
+    let mut paths = generate_from(trapdoor, set, folder, backend, progress)?;
+    if let ParamSet::Circuit(circuit) = set
+        && !circuit.kind.is_express()
+    {
+        let compiled = stock::compile(circuit)?;
+        let params = ParamFile::open(&folder.join(ParamName::Params(circuit).file_name()))?;
+        let path = folder.join(circuit.derived_name());
+        let maker = backend.point_maker(compiled.shape.rows() + compiled.shape.variables())?;
+        Derivation::new(&compiled, &params, &path)?.run_with_trapdoor(trapdoor, &*maker)?;
+        paths.push(path);
+    }
+    Ok(paths)
+}
+
+fn generate_from(
+    trapdoor: Trapdoor,
     set: ParamSet,
     folder: &Path,
     backend: &dyn Backend,
@@ -48,7 +82,7 @@ pub fn generate(
     match set {
         ParamSet::Circuit(circuit) => {
             let compiled = stock::compile(circuit)?;
-            let setup = Setup::new(&compiled, Trapdoor::random(OsRng));
+            let setup = Setup::new(&compiled, trapdoor);
             let maker = backend.point_maker(setup.points())?;
             let report = |bytes| progress(bytes, setup.file_bytes());
             let verifying_key = setup.write(files[1].path(), &*maker, &report)?;

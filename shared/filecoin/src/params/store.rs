@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use proofyard_groth16::derived::DerivedFile;
 use proofyard_groth16::{Assignment, Circuit, ParamFile, VerifyingKey};
-use proofyard_workload::{CircuitSpec, Code, Fault, ProvingKeyStore, Refusal, Result};
+use proofyard_workload::{
+    CircuitSpec, Code, DerivedStatus, Fault, ProvingKeyStore, Refusal, Result,
+};
 
+use super::derived::{DerivedState, Verdicts};
 use super::digests::{Digests, FileStamp};
 use super::manifest::Manifest;
 use crate::protocol::param_names::{ParamName, ParamSet};
@@ -28,11 +32,14 @@ pub struct Inspected {
     pub awaits_hashing: bool,
 }
 
-/// A folder of proving and verifying keys. It never writes to that folder.
+/// A folder of proving and verifying keys. It writes there only if that is made the folder for
+/// derived files.
 pub struct ParamStore {
     folder: PathBuf,
     cache: Option<PathBuf>,
     insecure: bool,
+    derived_folder: Option<PathBuf>,
+    pub(super) verdicts: Mutex<Verdicts>,
     /// Each has a lock of its own, so that compiling one holds up no other.
     compiled: HashMap<CircuitId, Mutex<Weak<Circuit>>>,
 }
@@ -43,17 +50,31 @@ impl ParamStore {
     pub fn new(folder: PathBuf, cache: Option<PathBuf>, insecure: bool) -> Self {
         Self {
             folder,
+            derived_folder: cache.clone(),
+            verdicts: Mutex::default(),
             cache,
             insecure,
             compiled: CircuitId::all().map(|id| (id, Mutex::default())).collect(),
         }
     }
 
+    /// Derived files go there, and not in the cache.
+    pub fn with_derived_folder(self, folder: PathBuf) -> Self {
+        Self {
+            derived_folder: Some(folder),
+            ..self
+        }
+    }
+
+    pub(super) fn derived_folder(&self) -> Option<&Path> {
+        self.derived_folder.as_deref()
+    }
+
     fn path(&self, name: ParamName) -> PathBuf {
         self.folder.join(name.file_name())
     }
 
-    fn digests(&self) -> Digests {
+    pub(super) fn digests(&self) -> Digests {
         Digests(self.cache.clone())
     }
 
@@ -234,6 +255,13 @@ impl ParamStore {
         })
     }
 
+    /// With no derived file.
+    pub(super) fn open_plain(&self, circuit: CircuitId) -> Result<(Arc<Circuit>, ParamFile)> {
+        let path = self.trusted_path(ParamName::Params(circuit))?;
+        let params = ParamFile::open(&path).map_err(unusable)?;
+        Ok((self.compiled(circuit)?, params))
+    }
+
     /// From memory, else from the cache, else by recording the stock circuit.
     fn compiled(&self, circuit: CircuitId) -> Result<Arc<Circuit>> {
         let mut in_memory = self.compiled[&circuit].lock();
@@ -285,10 +313,33 @@ impl ProvingKeyStore for ParamStore {
     }
 
     fn open(&self, circuit: &str) -> Result<(Arc<Circuit>, ParamFile)> {
-        let circuit = CircuitId::known(circuit)?;
-        let path = self.trusted_path(ParamName::Params(circuit))?;
-        let params = ParamFile::open(&path).map_err(unusable)?;
-        Ok((self.compiled(circuit)?, params))
+        self.open_plain(CircuitId::known(circuit)?)
+    }
+
+    fn derived(&self, circuit: &str, compiled: &Circuit) -> Option<DerivedFile> {
+        self.trusted_derived(CircuitId::known(circuit).ok()?, compiled)
+    }
+
+    fn derived_status(&self, circuit: &str) -> DerivedStatus {
+        let Ok(circuit) = CircuitId::known(circuit) else {
+            return DerivedStatus::default();
+        };
+        let state = self.derived_state(circuit);
+        DerivedStatus {
+            is_usable: matches!(state, DerivedState::Good(_) | DerivedState::NotChecked(_)),
+            advice: self.derived_advice(circuit, &state),
+        }
+    }
+
+    fn distrust_derived(&self, circuit: &str, reason: &str) {
+        let Ok(circuit) = CircuitId::known(circuit) else {
+            return;
+        };
+        self.condemn_derived(circuit, reason);
+        // Disks rot without changing a file's times.
+        if let Some(path) = self.derived_path(circuit) {
+            self.digests().forget(&path);
+        }
     }
 
     fn rehearsal(&self, circuit: &str) -> Result<Assignment> {

@@ -58,16 +58,17 @@ impl Circuit {
 
     /// The variables and coefficient indexes of any constraint, with the block unrolled.
     pub fn terms(&self, matrix: usize, constraint: usize) -> impl Iterator<Item = (usize, u32)> {
-        let Shape { head, block, .. } = self.shape;
-        let repeat = constraint
-            .checked_sub(head.rows)
-            .map_or(0, |past_head| past_head / block.rows);
-        let stored = self.matrices[matrix].row(constraint - repeat * block.rows);
-        stored.iter().map(move |term| {
-            let first = term.variable as usize;
-            let variable = self.stretches.moved(first, repeat) + repeat * self.shape.stride(first);
+        let (stored_row, repeat) = self.shape.stored_row(constraint);
+        let stored = self.matrices[matrix].row(stored_row).iter();
+        stored.map(move |term| {
+            let variable = self.in_block(term.variable as usize, repeat);
             (variable, term.coefficient)
         })
+    }
+
+    /// The variable that a block reads where the first block reads `first`.
+    pub(crate) fn in_block(&self, first: usize, repeat: usize) -> usize {
+        self.stretches.moved(first, repeat) + repeat * self.shape.stride(first)
     }
 
     /// One row of a matrix times a plain assignment: the reference for the backends.

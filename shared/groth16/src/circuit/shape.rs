@@ -46,6 +46,13 @@ impl Shape {
         self.rows().next_power_of_two().ilog2()
     }
 
+    /// The row of the head or the first block that a constraint repeats, and its block's number.
+    pub(crate) fn stored_row(&self, constraint: usize) -> (usize, usize) {
+        let past_head = constraint.checked_sub(self.head.rows);
+        let repeat = past_head.map_or(0, |rows| rows / self.block.rows);
+        (constraint - repeat * self.block.rows, repeat)
+    }
+
     /// The head's input and aux variables.
     pub fn head_variables(&self) -> [Range<usize>; 2] {
         [

@@ -88,7 +88,7 @@ implement_curve!(
     192
 );
 
-fn wrap<Raw, Wrapper: AsMut<Raw>>(mut wrapper: Wrapper, raw: Raw) -> Wrapper {
+pub(super) fn wrap<Raw, Wrapper: AsMut<Raw>>(mut wrapper: Wrapper, raw: Raw) -> Wrapper {
     *wrapper.as_mut() = raw;
     wrapper
 }

@@ -1,5 +1,6 @@
 //! The backend for machines without a GPU, and the reference for every kernel.
 
+mod arithmetic;
 mod curve;
 mod fixed_base;
 pub mod msm;
@@ -8,6 +9,8 @@ mod prover;
 
 use std::sync::Arc;
 
+pub use arithmetic::Arithmetic;
+pub(crate) use arithmetic::to_affine;
 pub use curve::Curve;
 pub use fixed_base::Table;
 

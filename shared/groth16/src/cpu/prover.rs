@@ -16,6 +16,7 @@ use crate::assignment::{Assignment, IndexWord};
 use crate::backend::{Arena, KernelTimes, Progress, Prover, Staged};
 use crate::bits::Bits;
 use crate::circuit::{Circuit, Term};
+use crate::derived::{DerivedFile, differentiate, is_shifted};
 use crate::domain::{bit_reverse, quotient_factors, twiddles};
 use crate::error::Result;
 use crate::params::ParamFile;
@@ -36,6 +37,8 @@ pub struct CpuProver {
     ordinal: u32,
     circuit: Arc<Circuit>,
     twiddles: Vec<Fr>,
+    /// With one, `h` and `l` are its points.
+    derived: Option<DerivedFile>,
     h: Vec<blst::blst_p1_affine>,
     l: SparseQuery<G1Projective>,
     a: SparseQuery<G1Projective>,
@@ -73,6 +76,7 @@ impl CpuProver {
         Ok(Self {
             ordinal,
             twiddles: twiddles(circuit.shape.domain_bits(), 0),
+            derived: params.derived().cloned(),
             h: read_query::<G1Projective>(params, Query::H, progress)?,
             l: SparseQuery::read(&circuit, params, Query::L, progress)?,
             a: SparseQuery::read(&circuit, params, Query::A, progress)?,
@@ -196,6 +200,28 @@ impl CpuStaged<'_> {
         h.take(c.len() - 1).collect()
     }
 
+    /// The scalars of U, in row order. See [`crate::derived`].
+    fn derivative_form(&self, a: &mut [Fr], b: &mut [Fr], s: &mut [Fr]) -> Vec<ScalarBytes> {
+        let CpuProver {
+            circuit, twiddles, ..
+        } = self.prover;
+        let bits = circuit.shape.domain_bits();
+        let places = a.par_iter_mut().enumerate();
+        let shifted = places.filter(|&(place, _)| is_shifted(circuit, bit_reverse(place, bits)));
+        shifted.for_each(|(_, a)| *a -= Fr::ONE);
+
+        s.copy_from_slice(a);
+        differentiate(s, twiddles);
+        s.par_iter_mut().zip(&*b).for_each(|(s, b)| *s *= b);
+        differentiate(b, twiddles);
+        let in_row = |row| {
+            let place = bit_reverse(row, bits);
+            (s[place] + a[place] * b[place]).to_bytes_le()
+        };
+        let rows = (0..circuit.shape.rows()).into_par_iter();
+        rows.map(in_row).collect()
+    }
+
     fn query_sum<G: Curve>(&self, query: &SparseQuery<G>) -> G {
         let scalars = self.assignment.scalars();
         msm::packed(&query.points, &query.density, &self.index, scalars)
@@ -214,7 +240,10 @@ impl CpuStaged<'_> {
 
         self.evaluate(first, second, third);
         lap("matrices");
-        let quotient = self.quotient(first, second, third);
+        let quotient = match self.prover.derived {
+            Some(_) => self.derivative_form(first, second, third),
+            None => self.quotient(first, second, third),
+        };
         lap("ntt");
         let h = msm::dense(&self.prover.h, &quotient);
         lap("msm_h");
@@ -243,6 +272,10 @@ impl Staged for CpuStaged<'_> {
     }
 
     fn finish(self: Box<Self>) -> Result<Sums> {
-        Ok(self.sums.expect("run comes before finish"))
+        let mut sums = self.sums.expect("run comes before finish");
+        if let Some(derived) = &self.prover.derived {
+            sums.l += derived.input_sum(&self.prover.circuit, self.assignment)?;
+        }
+        Ok(sums)
     }
 }

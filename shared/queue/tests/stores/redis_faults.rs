@@ -94,12 +94,15 @@ fn a_full_redis_refuses_new_jobs_while_old_ones_finish() {
     let server = RedisServer::start(&["--maxmemory", "100mb"]);
     let queue = connect(&server.url);
     let first = submit(&queue, "first", 1, 1).id;
-    for (content, limit) in [("usual", "80%"), ("express", "90%")] {
+    let bulky = |content| {
         let mut bulky = submission(content, 0, 1);
         bulky.partitions[0].input = vec![0; 90 << 20];
-        let error = queue.submit(&bulky, ROOMY).unwrap_err();
-        assert!(error.to_string().contains(limit), "{error}");
-    }
+        queue.submit(&bulky, ROOMY)
+    };
+    let error = bulky("usual").unwrap_err();
+    assert!(error.to_string().contains("80%"), "{error}");
+    // A few express jobs have room whatever the store holds.
+    queue.cancel(bulky("express").unwrap().id).unwrap();
     finish_next_partition(&queue);
     assert_eq!(queue.job(first).unwrap().proof(), Some(vec![0]));
 }

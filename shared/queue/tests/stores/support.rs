@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use proofyard_queue::{
-    Backlog, Claim, Claimer, Destination, Event, Filter, Job, PartitionBlobs, PartitionLease,
-    Queue, Report, Spec, Stage, Submission,
+    Backlog, Claim, Claimer, ClaimingDevice, Destination, Event, Filter, Job, PartitionBlobs,
+    PartitionLease, Queue, Report, Spec, Stage, Submission,
 };
 use proofyard_store::Store;
 use proofyard_types::{CircuitSpec, Class, PartitionState, State};
@@ -77,7 +77,14 @@ pub fn claim_synthesis(queue: &Queue) -> Option<Claim<PartitionLease>> {
 
 pub fn claim_proving(queue: &Queue, loaded: &[CircuitSpec]) -> Option<Claim<PartitionLease>> {
     claimer(queue)
-        .proving(Class::Normal, &offered(), loaded, 0, destination())
+        .proving(
+            Class::Normal,
+            &ClaimingDevice {
+                loaded,
+                ..ClaimingDevice::alone(0, &offered())
+            },
+            destination(),
+        )
         .unwrap()
 }
 
@@ -95,7 +102,7 @@ pub fn prove_next_of(queue: &Queue, class: Class) -> PartitionLease {
         synth,
         Event::Synthesized { takers: Vec::new() }
     ));
-    let gpu = claimer(queue).proving(class, &offered(), &[], 0, destination());
+    let gpu = claimer(queue).proving(class, &ClaimingDevice::alone(0, &offered()), destination());
     let gpu = gpu.unwrap().unwrap().lease;
     let Some(Stage::Fetching {
         destination: seen, ..
