@@ -8,7 +8,7 @@
 # CHECKS picks among them.
 set -euo pipefail
 
-checks=${CHECKS:-kernels memcheck initcheck racecheck kinds streaming soak}
+checks=${CHECKS:-kernels memcheck initcheck racecheck kinds streaming derived soak}
 work=$(mktemp -d)
 server=
 trap '[[ -z $server ]] || kill "$server"; rm -rf "$work"' EXIT
@@ -45,7 +45,7 @@ stop() {
     kill "$server"
     wait "$server"
     server=
-    ! grep -E 'WARN|ERROR' "$work/log" || fail "the server complained"
+    ! grep -E 'WARN|ERROR' "$work/log" | grep -v 'a derived file would make' || fail "the server complained"
 }
 
 prove() {
@@ -76,6 +76,9 @@ check_kinds() {
     for version in V1 V1_1 V1_1_Feat_SyntheticPoRep V1_2_Feat_NonInteractivePoRep; do
         prove_sample porep-2k --registered-proof "StackedDrg2KiB$version"
     done
+    proofyard sample porep-2k --registered-proof StackedDrg2KiBV1_2_Feat_NonInteractivePoRep |
+        proofyard submit - --no-aggregation --output "$work/partitions"
+    (($(wc -c <"$work/partitions") == 13 * 192)) || fail "those are not 13 partitions' proofs"
     prove_sample wpost-8m --sectors 7
     prove_sample wpost-8m --sectors 3 --registered-proof StackedDrgWindow8MiBV1
     for circuit in porep-8m winning-8m snap-8m; do prove_sample "$circuit"; done
@@ -87,6 +90,20 @@ check_streaming() {
     serve snap-8m --gpu-memory 4GiB
     prove_sample snap-8m
     grep 'will stream' "$work/log" || fail "the parameters were not streamed"
+    stop
+}
+
+# The real transform gives the bytes that the secrets do, and the running server takes the file up.
+check_derived() {
+    local data derived
+    data=$(mktemp -d -p "$work")
+    derived=$(mktemp -d -p "$work")
+    serve 'porep-2k --with-derived' --derived "$derived"
+    mv "$PROOFYARD_PARAMS"/*.derived "$work/from-secrets"
+    proofyard params derive porep-2k --data "$data" --derived "$derived"
+    cmp "$derived"/*.derived "$work/from-secrets"
+    prove_sample porep-2k
+    grep 'derived=true' "$work/log" || fail "the derived file was not used"
     stop
 }
 

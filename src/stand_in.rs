@@ -2,12 +2,13 @@
 //!
 //! `PROOFYARD_STAND_IN` names a file with -γ/δ, from the secrets of the tests' own parameters. With
 //! that, A = α and B = β leave only the public inputs for C to cancel, so the stock verifier can
-//! still judge each proof.
+//! still judge each proof. Each turn on the device lasts `PROOFYARD_STAND_IN_MS`, if that is set.
 
 #[cfg(not(debug_assertions))]
 compile_error!("the fault-tests feature is not for release builds");
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use proofyard_groth16::{
     Arena, Assignment, Circuit, Fr, KernelTimes, ParamFile, Prover, Result, Staged, Sums,
@@ -56,6 +57,8 @@ struct Simulated(Sums);
 
 impl Staged for Simulated {
     fn run(&mut self, _: &mut Arena) -> Result<KernelTimes> {
+        let millis = std::env::var("PROOFYARD_STAND_IN_MS").unwrap_or_default();
+        std::thread::sleep(Duration::from_millis(millis.parse().unwrap_or(0)));
         Ok(KernelTimes::default())
     }
 

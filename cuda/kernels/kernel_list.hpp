@@ -28,28 +28,28 @@
 
 #define PLAIN_KERNEL(X, function, blocks) X(function##_kernel, blocks, 0, function)
 
-#define ALL_KERNELS(X)                      \
-    PLAIN_KERNEL(X, climb_openings, 4)      \
-    PLAIN_KERNEL(X, trace_openings, 4)      \
-    PLAIN_KERNEL(X, evaluate_short_rows, 8) \
-    PLAIN_KERNEL(X, evaluate_long_rows, 6)  \
-    PLAIN_KERNEL(X, forward_pass, 5)        \
-    PLAIN_KERNEL(X, inverse_pass, 5)        \
-    PLAIN_KERNEL(X, multiply_vectors, 8)    \
-    PLAIN_KERNEL(X, mix_vectors, 8)         \
-    PLAIN_KERNEL(X, weigh_coefficients, 8) \
-    PLAIN_KERNEL(X, reverse_order, 8) \
+#define ALL_KERNELS(X)                                  \
+    PLAIN_KERNEL(X, climb_openings, 4)                  \
+    PLAIN_KERNEL(X, trace_openings, 4)                  \
+    PLAIN_KERNEL(X, evaluate_short_rows, 8)             \
+    PLAIN_KERNEL(X, evaluate_long_rows, 6)              \
+    PLAIN_KERNEL(X, forward_pass, 5)                    \
+    PLAIN_KERNEL(X, inverse_pass, 5)                    \
+    PLAIN_KERNEL(X, multiply_vectors, 8)                \
+    PLAIN_KERNEL(X, mix_vectors, 8)                     \
+    PLAIN_KERNEL(X, weigh_coefficients, 8)              \
+    PLAIN_KERNEL(X, reverse_order, 8)                   \
     X(multiply_points_kernel, 3, 2048, multiply_points) \
-    PLAIN_KERNEL(X, halve_points, 2) \
-    X(quarter_points_kernel, 3, 2048, quarter_points) \
-    PLAIN_KERNEL(X, list_ones, 8)           \
-    PLAIN_KERNEL(X, extract_plane, 8)       \
-    PLAIN_KERNEL(X, count_patterns, 8)      \
-    PLAIN_KERNEL(X, scatter_patterns, 8)    \
-    PLAIN_KERNEL(X, locate_scalars, 8)      \
-    PLAIN_KERNEL(X, extract_digits, 6)      \
-    PLAIN_KERNEL(X, sum_tiles, 8)           \
-    PLAIN_KERNEL(X, scan_tiles, 8)          \
-    PLAIN_KERNEL(X, scatter_entries, 8)     \
-    GROUP_KERNELS(X, g1, Fp, 3, 4, 2048)    \
+    PLAIN_KERNEL(X, halve_points, 2)                    \
+    X(quarter_points_kernel, 3, 2048, quarter_points)   \
+    PLAIN_KERNEL(X, list_ones, 8)                       \
+    PLAIN_KERNEL(X, extract_plane, 8)                   \
+    PLAIN_KERNEL(X, count_patterns, 8)                  \
+    PLAIN_KERNEL(X, scatter_patterns, 8)                \
+    PLAIN_KERNEL(X, locate_scalars, 8)                  \
+    PLAIN_KERNEL(X, extract_digits, 6)                  \
+    PLAIN_KERNEL(X, sum_tiles, 8)                       \
+    PLAIN_KERNEL(X, scan_tiles, 8)                      \
+    PLAIN_KERNEL(X, scatter_entries, 8)                 \
+    GROUP_KERNELS(X, g1, Fp, 3, 4, 2048)                \
     GROUP_KERNELS(X, g2, Fp2, 2, 2, 4096)

@@ -108,7 +108,8 @@ INLINE Fr evaluate_row(const R1cs& r1cs, const Witness& witness, u32 wanted, u32
     return result;
 }
 
-INLINE void store_row(const R1cs& r1cs, const Rows& rows, u32 row, Fr value, const Fr& kept, const Fr* factors, Fr* out) {
+INLINE void store_row(const R1cs& r1cs, const Rows& rows, u32 row, Fr value, const Fr& kept, const Fr* factors,
+                      Fr* out) {
     u32 place_bits = r1cs.domain_bits - rows.step_bits;
     u32 place = (u64)reverse_bits(row >> rows.step_bits) >> (32 - place_bits);
     if (rows.multiplies && !value.is_zero()) value = value * factors[place];

@@ -12,6 +12,7 @@ mod commands;
 mod compatibility;
 #[cfg(feature = "fault-tests")]
 mod crowds;
+mod derived;
 mod doctor;
 #[cfg(feature = "fault-tests")]
 mod fault_run;
@@ -31,6 +32,8 @@ mod promises;
 mod proxies;
 #[cfg(feature = "fault-tests")]
 mod short_host;
+#[cfg(feature = "fault-tests")]
+mod spreading;
 #[cfg(feature = "fault-tests")]
 mod stopping;
 mod support;

@@ -1,6 +1,6 @@
 //! `proofyard up`, on the embedded store.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::support::{
@@ -55,6 +55,12 @@ fn a_porep_is_proved_with_parameters_that_arrive_later() {
     let job = up.prove(&request);
     assert_eq!(job["id"], over_grpc.job_id);
     assert_eq!(job["priority"], "normal");
+    let advises = |node: &Value| {
+        node["advice"]
+            .to_string()
+            .contains("params derive porep-2k")
+    };
+    assert!(up.nodes().iter().any(advises));
 }
 
 #[cfg(feature = "slow-tests")]

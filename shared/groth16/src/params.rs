@@ -2,11 +2,15 @@
 //! each a big-endian count and its points.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use blstrs::G1Affine;
+use group::prime::PrimeCurveAffine;
+use rayon::prelude::*;
 
 use crate::circuit::Circuit;
 use crate::derived::{DerivedFile, PointFile};
@@ -56,6 +60,30 @@ impl Layout {
     pub fn file_bytes(&self) -> u64 {
         self.offset(Query::BG2, self.count(Query::BG2))
     }
+}
+
+/// As bellperson reads one, but it checks the input points on all threads: a WindowPoSt's would
+/// take one thread two seconds.
+fn read_key_from(mut reader: impl Read) -> io::Result<VerifyingKey> {
+    const POINTS_PER_TASK: usize = 1 << 10;
+    let mut head = [0; KEY_HEAD_BYTES as usize];
+    let mut count = [0; COUNT_BYTES as usize];
+    reader.read_exact(&mut head)?;
+    reader.read_exact(&mut count)?;
+    let mut key = VerifyingKey::read(head.chain(&[0; COUNT_BYTES as usize][..]))?;
+
+    let mut encoded = Vec::new();
+    for _ in 0..u32::from_be_bytes(count) {
+        reader.read_exact(encoded.push_mut([0; G1_BYTES]))?;
+    }
+    let decode = |bytes| {
+        let point = G1Affine::from_uncompressed(bytes).into_option();
+        let point = point.filter(|point| !bool::from(point.is_identity()));
+        point.ok_or_else(|| io::Error::other("an input's point is not in G1"))
+    };
+    let points = encoded.par_iter().with_min_len(POINTS_PER_TASK);
+    key.ic = points.map(decode).collect::<io::Result<_>>()?;
+    Ok(key)
 }
 
 /// A proving key in an open parameter file. Points are read piece by piece, so it is never in
@@ -153,7 +181,7 @@ impl ParamFile {
     /// The verifying key that opens a `.params` file, or is all of a `.vk` file.
     pub fn read_key(path: &Path) -> Result<VerifyingKey> {
         let file = File::open(path).map_err(Error::io(path))?;
-        VerifyingKey::read(BufReader::new(file)).map_err(|cause| {
+        read_key_from(BufReader::new(file)).map_err(|cause| {
             Error::bad_file(path, format!("its verifying key is damaged ({cause})"))
         })
     }

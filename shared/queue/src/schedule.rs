@@ -156,6 +156,23 @@ mod tests {
     }
 
     #[test]
+    fn a_card_s_share_is_of_the_partitions_that_are_not_yet_proved() {
+        let mut job = Job::new(Default::default(), 10, 0);
+        for partition in &mut job.partitions[..3] {
+            partition.stage = Stage::Proving { until: 1 };
+            partition.gpu_node = Some("gpu".into());
+            partition.device = Some(1);
+        }
+        assert!(!has_its_share(&job, "gpu", 1, 0));
+        assert!(!has_its_share(&job, "gpu", 1, 3));
+        assert!(has_its_share(&job, "gpu", 1, 4));
+        assert!(!has_its_share(&job, "gpu", 0, 100));
+        assert!(!has_its_share(&job, "another", 1, 100));
+        job.partitions[9].stage = Stage::Verifying { proof: Vec::new() };
+        assert!(has_its_share(&job, "gpu", 1, 3));
+    }
+
+    #[test]
     fn the_spread_widens_only_in_a_crowded_lane() {
         assert_eq!(next_spread(4, 4, true), 8);
         assert_eq!(next_spread(MAX_SPREAD, 100, true), MAX_SPREAD);

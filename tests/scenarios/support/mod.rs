@@ -27,6 +27,7 @@ pub use jobs::{
 };
 pub use params::{
     file_name, generate, link, other_params, params, params_with_winning, with_stand_in,
+    write_derived,
 };
 pub use server::Server;
 pub use wait::{wait_for, wait_until, wait_until_eq};

@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 use ff::Field;
 use proofyard_filecoin::CircuitId;
 use proofyard_groth16::cpu::CpuBackend;
+use proofyard_groth16::derived::Derivation;
 use proofyard_groth16::setup::{Setup, Trapdoor};
-use proofyard_groth16::{Backend, Fr};
+use proofyard_groth16::{Backend, Fr, ParamFile};
 
 use super::command::{proofyard, scratch, succeeds, text};
 
@@ -82,6 +83,17 @@ fn write_fixed(name: &str, folder: &Path) {
     let key_path = folder.join(file_name(name, "vk"));
     let key = setup.write(&params_path, &*maker, &|_| {}).unwrap();
     key.write(File::create(key_path).unwrap()).unwrap();
+}
+
+/// Writes the derived file of [`params`]'s wpost-2k into a folder, and returns its bytes.
+pub fn write_derived(folder: &Path) -> Vec<u8> {
+    let circuit = proofyard_filecoin::stock::compile("wpost-2k".parse().unwrap()).unwrap();
+    let params = ParamFile::open(&params().join(file_name("wpost-2k", "params"))).unwrap();
+    let path = folder.join(file_name("wpost-2k", "derived"));
+    let maker = CpuBackend.point_maker(circuit.shape.rows()).unwrap();
+    let derivation = Derivation::new(&circuit, &params, &path).unwrap();
+    derivation.run_with_trapdoor(trapdoor(), &*maker).unwrap();
+    fs::read(path).unwrap()
 }
 
 #[allow(unsafe_code)]
