@@ -15,7 +15,7 @@ fn held_by_card(job: &Value) -> Vec<usize> {
     let mut held = BTreeMap::new();
     for partition in partitions(job) {
         if partition["state"] == "proving" {
-            let card = format!("{} {}", partition["gpu_node"], partition["device"]);
+            let card = format!("{} {}", partition["node"], partition["device"]);
             *held.entry(card).or_default() += 1;
         }
     }
