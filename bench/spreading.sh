@@ -6,5 +6,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-export PROOFYARD_STAND_IN_MS=${1:-650}
+export TURN_MS=${1:-640}
 cargo test --features fault-tests --test scenarios -- --ignored --nocapture one_job_s_time

@@ -47,7 +47,8 @@ services:
     deploy:
       replicas: ${SYNTH_NODES:-1}
 
-  # A GPU node, but for its image and its cards.
+  # A GPU node, but for its image and its cards. Its cache also keeps the derived files:
+  # docker compose run --rm --no-deps gpu-node params derive CIRCUIT...
   prover:
     extends: {service: server}
     command: gpu-node
@@ -55,6 +56,7 @@ services:
       PROOFYARD_LISTEN: 0.0.0.0:9810
       PROOFYARD_DEVICES: ${PROOFYARD_DEVICES:-}
       PROOFYARD_GPU_MEMORY: ${PROOFYARD_GPU_MEMORY:-}
+      PROOFYARD_WORKERS_PER_DEVICE: ${PROOFYARD_WORKERS_PER_DEVICE:-}
     volumes:
       - ${PARAMS_DIR:-params}:/params:ro
       - cache:/data

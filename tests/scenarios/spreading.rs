@@ -54,6 +54,7 @@ fn one_job_s_time_by_the_number_of_cards() {
         let devices: Vec<_> = (0..cards).map(|card| card.to_string()).collect();
         let mut command = Server::up_command(params(), data.path());
         command.args(["--devices", &devices.join(","), "--workers-per-device", "8"]);
+        command.env("PROOFYARD_STAND_IN_MS", std::env::var("TURN_MS").unwrap());
         let up = Server::start(with_stand_in(&mut command));
         // The first job loads the circuit.
         up.prove(&window_post(0, 20));
