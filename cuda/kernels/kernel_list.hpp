@@ -51,5 +51,6 @@
     PLAIN_KERNEL(X, sum_tiles, 8)                       \
     PLAIN_KERNEL(X, scan_tiles, 8)                      \
     PLAIN_KERNEL(X, scatter_entries, 8)                 \
+    PLAIN_KERNEL(X, add_nodes, 2)                       \
     GROUP_KERNELS(X, g1, Fp, 3, 4, 2048)                \
     GROUP_KERNELS(X, g2, Fp2, 2, 2, 4096)

@@ -36,6 +36,14 @@ template <class F> INLINE void fold_nodes(u32 thread, const Node<F>* nodes, u32 
     out[thread] = node;
 }
 
+// The tree is linear, so those of two MSMs with the same windows can be added at any level. Only h needs that.
+INLINE void add_nodes(u32 thread, Node<Fp>* totals, const Node<Fp>* nodes) {
+    Node<Fp> total = totals[thread];
+    add(total.weighted, nodes[thread].weighted);
+    add(total.plain, nodes[thread].plain);
+    totals[thread] = total;
+}
+
 // One level of a plain sum.
 template <class F> INLINE void fold_points(u32 thread, const Xyzz<F>* points, u32 count, u32 fan, Xyzz<F>* out) {
     Xyzz<F> sum = Xyzz<F>::identity();

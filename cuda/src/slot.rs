@@ -125,6 +125,11 @@ impl Results {
         self.is_joined[segments][1..].fill(true);
     }
 
+    /// Notes that an earlier segment's results include this one's.
+    pub fn note_joined(&mut self, segment: usize) {
+        self.is_joined[segment] = true;
+    }
+
     /// Copies in the sum of a segment's ones, which [`Self::fill`] may then leave as it is.
     pub fn set_ones<F: Coordinate>(
         &mut self,

@@ -10,7 +10,7 @@ use crate::kernels::{Fp, Scalar};
 use crate::key::{CachedSpan, Demand, DeviceProvingKey, Feed, Layout, Scan, join};
 use crate::matrices::Matrices;
 use crate::memory::{DeviceBuffer, DeviceSlice, Scratch};
-use crate::msm::{LEAST_MEMBERS, Msm, Phases};
+use crate::msm::{LEAST_MEMBERS, Msm, Phases, SharedTree};
 use crate::ntt::Ntt;
 use crate::queries::QueryPart;
 use crate::quotient::Quotient;
@@ -121,6 +121,14 @@ fn add_query(
     part.add_to(&mut slots, scratch)
 }
 
+/// The sum over h, while a turn works on it.
+struct HSum<'a> {
+    scalars: DeviceSlice<'a, Scalar>,
+    tree: SharedTree<'a>,
+    /// The streamed segments that are in that tree.
+    in_tree: Vec<usize>,
+}
+
 struct Turn<'a, 'feed> {
     circuit: &'a DeviceCircuit,
     timeline: &'a Timeline,
@@ -153,27 +161,53 @@ impl Turn<'_, '_> {
                 &mut h,
                 &mut scratch.reborrow().take(circuit.layout.spare_len),
             )?;
-            let h = h.as_slice();
+            // A turn that has h on the card leaves the room to its MSM.
+            let shares_tree = self.scan.h_segments() > 1;
+            let nodes = if shares_tree {
+                circuit.layout.shared_nodes
+            } else {
+                0
+            };
+            let mut h = HSum {
+                scalars: h.as_slice(),
+                tree: SharedTree::new(scratch.take(nodes)),
+                in_tree: Vec::new(),
+            };
 
             for span in cached {
                 // Others' turns may have streamed some of it for this partition.
                 while let Some(segments) = self.slot.results.next_lacking(span.segments()) {
                     let points = span.read(scope, circuit.key.segments(), segments.clone());
-                    self.use_cached(segments, points, h, scratch.reborrow())?;
+                    self.use_cached(segments, points, &mut h, scratch.reborrow())?;
                 }
             }
             while self.request_segments() {
-                self.use_next_segment(h, scratch.reborrow())?;
+                self.use_next_segment(&mut h, scratch.reborrow())?;
             }
+            self.finish_tree(h, scratch.reborrow())?;
             self.slot.clear_backlog(timeline, scratch)
         })
+    }
+
+    /// Its results go in the place of its first segment.
+    fn finish_tree<'s>(&mut self, h: HSum<'s>, scratch: Scratch<'s>) -> Result<()> {
+        let Some((&first, others)) = h.in_tree.split_first() else {
+            return Ok(());
+        };
+        let timeline = self.timeline;
+        let results = &mut self.slot.results;
+        results.fill(timeline.stream(), first, |_, places| {
+            h.tree.finish(timeline, scratch, places.windows)
+        })?;
+        others.iter().for_each(|&nth| results.note_joined(nth));
+        timeline.end(H_PHASES.reduce)
     }
 
     fn use_cached(
         &mut self,
         segments: Range<usize>,
         points: DeviceSlice<u8>,
-        h: DeviceSlice<Scalar>,
+        h: &mut HSum,
         mut scratch: Scratch,
     ) -> Result<()> {
         let circuit = self.circuit;
@@ -203,11 +237,13 @@ impl Turn<'_, '_> {
         &mut self,
         segments: Range<usize>,
         points: DeviceSlice<u8>,
-        h: DeviceSlice<Scalar>,
+        h: &mut HSum,
         scratch: Scratch,
     ) -> Result<()> {
         let timeline = self.timeline;
-        let scalars = h.slice(join(&self.circuit.key.segments()[segments.clone()]).points);
+        let scalars = h
+            .scalars
+            .slice(join(&self.circuit.key.segments()[segments.clone()]).points);
         let spare = self.circuit.layout.streamed_scratch;
         let mut msm = Msm::<Fp>::new(timeline, H_PHASES, points.cast(), scalars, scratch, spare);
         loop {
@@ -234,7 +270,7 @@ impl Turn<'_, '_> {
     }
 
     /// Uses the segments that have arrived by the time that the card has nothing else to do.
-    fn use_arrivals(&mut self, h: DeviceSlice<Scalar>, mut scratch: Scratch) -> Result<()> {
+    fn use_arrivals(&mut self, h: &mut HSum, mut scratch: Scratch) -> Result<()> {
         while self.request_segments() {
             self.timeline.stream().drain()?;
             if !self.feed.as_ref().is_some_and(|feed| feed.has_arrival()) {
@@ -246,7 +282,7 @@ impl Turn<'_, '_> {
     }
 
     /// Waits for a streamed segment, and uses it for every partition that it can serve.
-    fn use_next_segment(&mut self, h: DeviceSlice<Scalar>, scratch: Scratch) -> Result<()> {
+    fn use_next_segment(&mut self, h: &mut HSum, scratch: Scratch) -> Result<()> {
         let circuit = self.circuit;
         let timeline = self.timeline;
         let slot = &mut *self.slot;
@@ -258,8 +294,13 @@ impl Turn<'_, '_> {
                 timeline.end("decode")?;
             }
             if segments[nth].query == Query::H {
-                let scalars = h.slice(segments[nth].points.clone());
+                let scalars = h.scalars.slice(segments[nth].points.clone());
                 let msm = Msm::<Fp>::new(timeline, H_PHASES, points.cast(), scalars, scratch, 0);
+                if h.tree.suits(&msm) {
+                    h.in_tree.push(nth);
+                    h.tree.add(timeline, msm)?;
+                    return timeline.end(H_PHASES.reduce);
+                }
                 return slot.results.fill(timeline.stream(), nth, |_, places| {
                     msm.finish(places.windows)
                 });

@@ -206,6 +206,12 @@ kernels! {
             i: Scalar,
         }
 
+        /// Adds one level of an MSM's tree to that of others.
+        AddNodes = add_nodes {
+            totals: Out<Node<Fp>>,
+            nodes: In<Node<Fp>>,
+        }
+
         /// Lists the points whose variable is one.
         ListOnes = list_ones {
             index: In<IndexWord>,

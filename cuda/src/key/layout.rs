@@ -28,6 +28,8 @@ pub struct Layout {
     pub spare_len: usize,
     /// The scratch that any one streamed segment needs.
     pub streamed_scratch: usize,
+    /// Room for the tree that the streamed segments of h share.
+    pub shared_nodes: usize,
     pub arena_bytes: usize,
 }
 

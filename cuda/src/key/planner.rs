@@ -8,7 +8,7 @@ use proofyard_groth16::{Circuit, Error, ParamFile, Query, Result};
 use super::layout::{Layout, RING};
 use super::segment::{Densities, RESULT_BYTES, Segment, cut, join, total_bytes};
 use crate::assignment::DeviceAssignment;
-use crate::kernels::{Group, Scalar};
+use crate::kernels::{Fp, Group, Node, Scalar};
 use crate::matrices::Matrices;
 use crate::memory::aligned;
 use crate::msm::{MsmPlan, query_scratch_bytes};
@@ -200,6 +200,7 @@ impl<'a> Planner<'a> {
             twiddle_bits: self.tuning.twiddle_bits,
             spare_len: self.domain(),
             streamed_scratch: 0,
+            shared_nodes: 0,
             arena_bytes: 0,
         })
     }
@@ -261,7 +262,9 @@ impl<'a> Planner<'a> {
         let for_g1 = MsmPlan::scratch_bytes(backlog_terms, Group::G1, 0, self.tuning);
         let for_g2 = MsmPlan::scratch_bytes(backlog_terms / 2, Group::G2, 0, self.tuning);
         let for_segments = self.scratch_bytes(&segments, slot_scalars, 0);
+        let h_segment = self.h_points.min(ring_bytes / Query::H.point_bytes());
         self.with_arena(Layout {
+            shared_nodes: MsmPlan::most_nodes(h_segment, Group::G1, self.tuning),
             spans: single_spans(&segments),
             hides_streaming: !self.has_few_scalars(),
             ring_bytes: buffer_bytes(&segments, ring_bytes),
@@ -331,12 +334,13 @@ impl<'a> Planner<'a> {
     }
 
     /// For a layout that makes one MSM of each of `cached`. The arena holds h's vector. Behind it
-    /// is the spare vector, and later the MSMs' scratch.
+    /// is the spare vector, and later the shared tree and the MSMs' scratch.
     fn arena_bytes(&self, layout: &Layout, cached: &[Segment]) -> usize {
         let scratch = self.scratch_bytes(cached, layout.slot_scalars, layout.streamed_scratch);
         let vector = aligned(self.domain() * size_of::<Scalar>());
         let spare = layout.spare_len * size_of::<Scalar>();
-        vector + spare.max(scratch).max(layout.streamed_scratch)
+        let shared_tree = aligned(layout.shared_nodes * size_of::<Node<Fp>>());
+        vector + spare.max(shared_tree + scratch.max(layout.streamed_scratch))
     }
 
     /// Enough for any one of `segments`, with `between_steps` free between the steps of h's MSM.

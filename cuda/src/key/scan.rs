@@ -52,6 +52,11 @@ impl Scan {
         }
     }
 
+    /// How many segments of h it streams.
+    pub fn h_segments(&self) -> usize {
+        self.private_total
+    }
+
     /// `None` may give way to a segment once more partitions are staged.
     pub fn next(&mut self, demand: &Demand) -> Option<usize> {
         let share = self.shared_total.div_ceil(1 + demand.partitions);

@@ -10,6 +10,7 @@ mod joint_ones;
 mod pippenger;
 mod plan;
 mod query;
+mod shared_tree;
 mod sort;
 
 pub use density::{Density, DeviceDensity};
@@ -19,3 +20,4 @@ pub use pippenger::{Msm, Phases, combine};
 pub use plan::OnesPlan;
 pub use plan::{MAX_WINDOWS, MsmPlan};
 pub use query::{QuerySum, query_scratch_bytes, scalars_phase};
+pub use shared_tree::SharedTree;

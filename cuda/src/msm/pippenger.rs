@@ -100,7 +100,7 @@ impl<'a, F: Coordinate> Msm<'a, F> {
             points,
             scalars,
             point_of: None,
-            nodes: scratch.take(plan.windows * plan.nodes_per_window()),
+            nodes: scratch.take(plan.nodes()),
             scratch,
             next_window: 0,
         }
@@ -186,31 +186,56 @@ impl<'a, F: Coordinate> Msm<'a, F> {
     /// returns their number.
     pub fn finish(mut self, out: DeviceSliceMut<Jacobian<F>>) -> Result<usize> {
         while self.step()? {}
-        let stream = self.timeline.stream();
-        let windows = self.plan.windows;
-
-        // The upper levels have few threads, so all windows climb them together.
-        let mut width = self.plan.nodes_per_window();
-        let mut level = self.nodes;
-        let mut next = self.scratch.take(level.len() / 2);
-        while width > 1 {
-            let fan = NODE_FAN.min(width);
-            let fold = FoldNodes {
-                nodes: level.pointer(),
-                fan: to_u32(fan),
-                node_bits: self.plan.bucket_bits - width.ilog2(),
-                out: next.pointer_mut(),
-            };
-            width /= fan;
-            // SAFETY: each level is at most half as long as the one below, so it fits either array.
-            unsafe { stream.launch(windows * width, fold) }?;
-            swap(&mut level, &mut next);
-        }
-        // A node starts with its weighted sum.
-        export(stream, level.as_slice().cast(), 2, out.slice(0..windows))?;
+        let windows = climb(self.timeline, &self.plan, self.nodes, self.scratch, out)?;
         self.timeline.end(self.phases.reduce)?;
         Ok(windows)
     }
+
+    pub(super) fn plan(&self) -> &MsmPlan {
+        &self.plan
+    }
+
+    /// Enqueues all but the climb, and returns the lowest nodes.
+    pub(super) fn lowest_nodes(&mut self) -> Result<DeviceSlice<'_, Node<F>>> {
+        while self.step()? {}
+        Ok(self.nodes.as_slice())
+    }
+}
+
+/// From the lowest level of a plan's trees to one point for each window, as [`Msm::finish`]. The
+/// upper levels have few threads, so all windows climb them together.
+pub(super) fn climb<'a, F: Coordinate>(
+    timeline: &Timeline,
+    plan: &MsmPlan,
+    mut level: DeviceSliceMut<'a, Node<F>>,
+    mut scratch: Scratch<'a>,
+    out: DeviceSliceMut<Jacobian<F>>,
+) -> Result<usize> {
+    assert_eq!(level.len(), plan.nodes());
+    let stream = timeline.stream();
+    let mut width = plan.nodes_per_window();
+    let mut next = scratch.take(level.len() / 2);
+    while width > 1 {
+        let fan = NODE_FAN.min(width);
+        let fold = FoldNodes {
+            nodes: level.pointer(),
+            fan: to_u32(fan),
+            node_bits: plan.bucket_bits - width.ilog2(),
+            out: next.pointer_mut(),
+        };
+        width /= fan;
+        // SAFETY: each level is at most half as long as the one below, so it fits either array.
+        unsafe { stream.launch(plan.windows * width, fold) }?;
+        swap(&mut level, &mut next);
+    }
+    // A node starts with its weighted sum.
+    export(
+        stream,
+        level.as_slice().cast(),
+        2,
+        out.slice(0..plan.windows),
+    )?;
+    Ok(plan.windows)
 }
 
 /// Adds up the points that an MSM left, each shifted to its window.

@@ -136,9 +136,20 @@ impl MsmPlan {
         (1 << self.bucket_bits) / self.fan
     }
 
+    /// At the lowest level, in all windows.
+    pub fn nodes(&self) -> usize {
+        self.windows * self.nodes_per_window()
+    }
+
+    /// The most that any plan for so many scalars has.
+    pub fn most_nodes(scalars: usize, group: Group, tuning: &Tuning) -> usize {
+        let nodes = |cost| Self::plain(scalars, group, cost, tuning).nodes();
+        nodes(tuning.bucket_cost).max(nodes(tuning.pair_bucket_cost))
+    }
+
     /// The lowest nodes stay from step to step. The rest is free in between.
     fn bytes(&self, spare: usize) -> usize {
-        let nodes = 2 * self.group.xyzz_bytes() * self.windows * self.nodes_per_window();
+        let nodes = 2 * self.group.xyzz_bytes() * self.nodes();
         let next_nodes = aligned(nodes / 2);
         aligned(nodes) + self.step_bytes().max(next_nodes).max(spare)
     }
