@@ -105,6 +105,7 @@ pub async fn pretend_to_be_a_device(member: Member, exchange: Exchange) {
         let destination = Destination {
             address: String::new(),
             secret: expected.secret,
+            encrypts: true,
         };
         let member = member.clone();
         let claim = move || {

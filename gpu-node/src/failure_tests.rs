@@ -14,7 +14,7 @@ use proofyard_queue::Stage;
 use proofyard_supervision::{Fatal, root};
 use proofyard_test_cluster::{PATIENCE, TestCluster, circuit, eventually};
 use proofyard_types::{CircuitSpec, Class, FaultCode, PartitionState};
-use proofyard_wire::Exchange;
+use proofyard_wire::{Exchange, Privacy};
 use proofyard_workload::ProvingKeyStore;
 use uuid::Uuid;
 
@@ -139,7 +139,9 @@ impl Node {
 
     fn deliver(&self, claimed: &Claimed) {
         let assignment = SelfTest::assignment();
-        let delivered = self.exchange.deliver("", claimed.secret, assignment);
+        let delivered = self
+            .exchange
+            .deliver("", claimed.secret, Privacy::Encrypted, assignment);
         delivered.unwrap();
     }
 

@@ -16,7 +16,7 @@ use proofyard_queue::Stage;
 use proofyard_supervision::{Fatal, Supervisor, root};
 use proofyard_test_cluster::{PATIENCE, TestCluster, circuit, eventually};
 use proofyard_types::{CircuitSpec, Class, FaultCode, PartitionState};
-use proofyard_wire::Exchange;
+use proofyard_wire::{Exchange, Privacy};
 use proofyard_workload::ProvingKeyStore;
 use uuid::Uuid;
 
@@ -287,7 +287,12 @@ impl Fixture {
             unreachable!();
         };
         self.exchange
-            .deliver("", destination.secret, SelfTest::assignment())
+            .deliver(
+                "",
+                destination.secret,
+                Privacy::Encrypted,
+                SelfTest::assignment(),
+            )
             .unwrap();
     }
 

@@ -8,7 +8,7 @@ use proofyard_membership::{Held, Member};
 use proofyard_queue::{Destination, Partition, PartitionLease, Result, Stage};
 use proofyard_supervision::blocking;
 use proofyard_types::{Class, Fault, FaultCode};
-use proofyard_wire::Exchange;
+use proofyard_wire::{Exchange, Privacy};
 use tokio::sync::watch;
 
 use crate::routes::Outlet;
@@ -83,16 +83,26 @@ impl Shipper {
         destination: Destination,
         assignment: Assignment,
     ) -> bool {
-        let Destination { address, secret } = destination;
+        let Destination {
+            address,
+            secret,
+            encrypts,
+        } = destination;
+        let privacy = if encrypts {
+            Privacy::Encrypted
+        } else {
+            Privacy::Plain
+        };
         let exchange = self.exchange.clone();
         let held = self.held.clone();
         let dialled = address.clone();
-        let sent = blocking(
-            move || match exchange.deliver(&dialled, secret, assignment) {
-                Err(cause) if cause.was_unexpected() && held.is_lost() => None,
-                outcome => Some(outcome),
-            },
-        );
+        let sent =
+            blocking(
+                move || match exchange.deliver(&dialled, secret, privacy, assignment) {
+                    Err(cause) if cause.was_unexpected() && held.is_lost() => None,
+                    outcome => Some(outcome),
+                },
+            );
         let Some(outcome) = sent.await else {
             return false;
         };

@@ -116,6 +116,7 @@ async fn a_full_outbox_stops_the_node_until_a_gpu_takes_from_it() {
     let destination = Destination {
         address: String::new(),
         secret: expected.secret,
+        encrypts: true,
     };
     let circuits = [circuit(Class::Normal)];
     let held = fixture

@@ -249,7 +249,7 @@ fn load_does_not_starve_heartbeats() {
 #[test]
 fn nothing_is_proved_from_half_a_transfer_or_another_wire_version() {
     const IN_VERSION: usize = 7;
-    const IN_OFFER: usize = 30;
+    const IN_OFFER: usize = 1000;
     // Past the hashes' constants, which take 52 kB of the offer.
     const IN_OPENINGS: usize = 57_000;
 

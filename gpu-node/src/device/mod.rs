@@ -193,6 +193,7 @@ impl GpuDevice {
         let destination = Destination {
             address: self.config.address.clone(),
             secret: expected.secret,
+            encrypts: true,
         };
         let member = self.member.clone();
         let ordinal = self.card.ordinal;

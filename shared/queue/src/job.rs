@@ -175,6 +175,9 @@ impl Stage {
 pub struct Destination {
     pub address: String,
     pub secret: [u8; 16],
+    /// Whether its node takes encrypted transfers. One of an older release does not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub encrypts: bool,
 }
 
 /// Leaves the secret out, so that no log can show it.

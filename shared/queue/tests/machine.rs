@@ -18,6 +18,7 @@ fn happy_path(proof: u8) -> [Event; 6] {
     let destination = Destination {
         address: String::new(),
         secret: [0; 16],
+        encrypts: false,
     };
     [
         Event::ClaimSynthesis {

@@ -120,6 +120,7 @@ impl TestCluster {
         let destination = Destination {
             address: String::new(),
             secret: [0; 16],
+            encrypts: true,
         };
         let claim = self
             .claimer

@@ -1,7 +1,7 @@
 //! Matches the assignments that arrive with the workers that wait for them.
 
 use std::collections::HashMap;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, OnceLock};
@@ -10,7 +10,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use proofyard_groth16::Assignment;
 
-use crate::frames::{Connection, Error, FIRST_VERSION, Proposal, Result, Secret, version_for};
+use crate::encrypted::{Encrypted, SecretName, name_of};
+use crate::frames::{
+    Connection, ENCRYPTED_VERSION, Error, FIRST_VERSION, Proposal, Result, Secret, read_greeting,
+    version_for, write_greeting,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// For a peer that has not shown a secret yet.
@@ -25,6 +29,15 @@ impl Error {
     pub fn was_unexpected(&self) -> bool {
         matches!(self, Self::Refused(reason) if reason == UNEXPECTED)
     }
+}
+
+/// How an assignment travels between processes.
+#[derive(Clone, Copy, Debug)]
+pub enum Privacy {
+    /// Or not at all: whoever is on the path cannot talk the sender into less.
+    Encrypted,
+    /// Only for a node of an older release.
+    Plain,
 }
 
 struct Waiter {
@@ -67,14 +80,26 @@ impl Exchange {
     }
 
     /// Hands the assignment to a worker of this process, or else streams it to `address`.
-    pub fn deliver(&self, address: &str, secret: Secret, assignment: Assignment) -> Result<()> {
+    pub fn deliver(
+        &self,
+        address: &str,
+        secret: Secret,
+        privacy: Privacy,
+        assignment: Assignment,
+    ) -> Result<()> {
         let local = self.waiters.lock().remove(&secret);
-        match local {
-            Some(waiter) => waiter
+        match (local, privacy) {
+            (Some(waiter), _) => waiter
                 .sender
                 .send(Ok(assignment))
                 .map_err(|_| Error::Refused(UNEXPECTED.into())),
-            None => connect(address, version_for(&assignment))?.send(secret, &assignment),
+            (None, Privacy::Encrypted) => {
+                let channel = connect_encrypted(address, &secret)?;
+                Connection::open(channel, version_for(&assignment))?.send(secret, &assignment)
+            }
+            (None, Privacy::Plain) => {
+                connect(address, version_for(&assignment))?.send(secret, &assignment)
+            }
         }
     }
 
@@ -110,9 +135,32 @@ impl Exchange {
         });
     }
 
-    fn receive(&self, stream: &TcpStream) -> Result<()> {
+    fn receive(&self, mut stream: &TcpStream) -> Result<()> {
         configure(stream, PROPOSAL_TIMEOUT)?;
-        let mut connection = Connection::greet(stream)?;
+        let version = read_greeting(&mut stream)?;
+        if version != ENCRYPTED_VERSION {
+            return self.receive_over(stream, Connection::return_greeting(stream, version)?);
+        }
+        write_greeting(&mut stream, version)?;
+        match Encrypted::respond(stream, |name| self.secret_named(name))? {
+            Some(channel) => self.receive_over(stream, Connection::greet(channel)?),
+            None => Ok(()),
+        }
+    }
+
+    fn secret_named(&self, name: &SecretName) -> Option<Secret> {
+        let waiters = self.waiters.lock();
+        waiters
+            .keys()
+            .copied()
+            .find(|secret| name_of(secret) == *name)
+    }
+
+    fn receive_over(
+        &self,
+        stream: &TcpStream,
+        mut connection: Connection<impl Read + Write>,
+    ) -> Result<()> {
         let proposal = match connection.read_proposal() {
             // It was a probe.
             Err(Error::Closed) => return Ok(()),
@@ -131,7 +179,7 @@ impl Exchange {
 /// The rest of a transfer, once its secret has been found right.
 fn accept(
     stream: &TcpStream,
-    mut connection: Connection<&TcpStream>,
+    mut connection: Connection<impl Read + Write>,
     proposal: Proposal,
     max_bytes: u64,
 ) -> Result<Assignment> {
@@ -162,6 +210,12 @@ fn connect(address: &str, version: u16) -> Result<Connection<TcpStream>> {
         Err(Error::Version(FIRST_VERSION)) => Connection::open(dial(address)?, FIRST_VERSION),
         outcome => outcome,
     }
+}
+
+fn connect_encrypted(address: &str, secret: &Secret) -> Result<Encrypted<TcpStream>> {
+    let mut stream = dial(address)?;
+    Connection::open(&mut stream, ENCRYPTED_VERSION)?;
+    Encrypted::initiate(stream, secret)?.ok_or_else(|| Error::Refused(UNEXPECTED.into()))
 }
 
 fn dial(address: &str) -> std::io::Result<TcpStream> {
@@ -219,8 +273,9 @@ mod tests {
         let (gpu, address) = listening();
         for (synth, address) in [(gpu.clone(), String::new()), (Exchange::default(), address)] {
             let expected = gpu.expect();
-            let sender =
-                std::thread::spawn(move || synth.deliver(&address, expected.secret, assignment()));
+            let sender = std::thread::spawn(move || {
+                synth.deliver(&address, expected.secret, Privacy::Encrypted, assignment())
+            });
             assert_eq!(
                 expected
                     .receive(assignment().packed_bytes(), PATIENCE)
@@ -239,11 +294,82 @@ mod tests {
         let secret = expected.secret;
         let sender = std::thread::spawn(move || {
             let assignment = Assignment::from_openings(openings(3));
-            Exchange::default().deliver(&address, secret, assignment)
+            Exchange::default().deliver(&address, secret, Privacy::Encrypted, assignment)
         });
         let received = expected.receive(1 << 12, PATIENCE).unwrap().unwrap();
         assert!(received.openings() == Some(&openings(3)));
         sender.join().unwrap().unwrap();
+    }
+
+    /// All that a sender writes in one transfer, and that transfer's secret.
+    fn capture(privacy: Privacy) -> (Vec<u8>, Secret) {
+        let (gpu, address) = listening();
+        let expected = gpu.expect();
+        let secret = expected.secret;
+        let tap = TcpListener::bind("127.0.0.1:0").unwrap();
+        let tapped = tap.local_addr().unwrap().to_string();
+        std::thread::scope(|threads| {
+            threads.spawn(|| {
+                Exchange::default()
+                    .deliver(&tapped, secret, privacy, assignment())
+                    .unwrap()
+            });
+            let relay = threads.spawn(|| {
+                let (mut sender, _) = tap.accept().unwrap();
+                let mut receiver = TcpStream::connect(address).unwrap();
+                let mut back = (receiver.try_clone().unwrap(), sender.try_clone().unwrap());
+                std::thread::spawn(move || std::io::copy(&mut back.0, &mut back.1));
+                let mut captured = Vec::new();
+                let mut buffer = [0; 1 << 12];
+                while let length @ 1.. = sender.read(&mut buffer).unwrap() {
+                    captured.extend(&buffer[..length]);
+                    receiver.write_all(&buffer[..length]).unwrap();
+                }
+                captured
+            });
+            let received = expected.receive(u64::MAX, PATIENCE).unwrap();
+            assert_eq!(received.unwrap(), assignment());
+            (relay.join().unwrap(), secret)
+        })
+    }
+
+    #[test]
+    fn a_capture_holds_neither_the_assignment_nor_the_secret() {
+        let scalar = assignment().scalars()[0];
+        for (privacy, is_readable) in [(Privacy::Plain, true), (Privacy::Encrypted, false)] {
+            let (captured, secret) = capture(privacy);
+            let holds = |bytes: &[u8]| captured.windows(bytes.len()).any(|window| window == bytes);
+            assert_eq!(
+                [holds(&scalar), holds(&secret)],
+                [is_readable; 2],
+                "{privacy:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_peer_that_offers_no_encryption_is_sent_nothing() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let peer = std::thread::spawn(move || receive_in_version_1(&listener));
+        let sent = Exchange::default().deliver(&address, [1; 16], Privacy::Encrypted, assignment());
+        assert!(matches!(sent, Err(Error::Version(FIRST_VERSION))));
+        assert!(matches!(
+            peer.join().unwrap(),
+            Err(Error::Version(ENCRYPTED_VERSION))
+        ));
+    }
+
+    #[test]
+    fn knowing_a_secret_s_name_does_not_use_the_secret_up() {
+        let (gpu, address) = listening();
+        let expected = gpu.expect();
+        let mut stream = dial(&address).unwrap();
+        Connection::open(&mut stream, ENCRYPTED_VERSION).unwrap();
+        let opening = [&name_of(&expected.secret)[..], &[0, 48], &[9; 48]].concat();
+        stream.write_all(&opening).unwrap();
+        assert_eq!(stream.read(&mut [0]).unwrap(), 0, "it hangs up");
+        assert!(gpu.waiters.lock().contains_key(&expected.secret));
     }
 
     /// As a node of version 1 does it: it greets at once, and hangs up on any other version.
@@ -265,8 +391,9 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let copy = assignment.clone();
-        let sender =
-            std::thread::spawn(move || Exchange::default().deliver(&address, [1; 16], copy));
+        let sender = std::thread::spawn(move || {
+            Exchange::default().deliver(&address, [1; 16], Privacy::Plain, copy)
+        });
 
         let first_try = receive_in_version_1(&listener);
         assert!(matches!(first_try, Err(Error::Version(2))));
@@ -286,7 +413,7 @@ mod tests {
         assert!(expected.receive(100, Duration::ZERO).is_none());
         let refusal = |secret| {
             Exchange::default()
-                .deliver(&address, secret, assignment())
+                .deliver(&address, secret, Privacy::Encrypted, assignment())
                 .unwrap_err()
                 .to_string()
         };

@@ -8,8 +8,8 @@
 //! | 1 | A packed assignment | Bits, runs and full scalars |
 //! | 2 | That, or the openings that determine one | Nodes and positions |
 //!
-//! The sender names the lowest version that suits its assignment, and the receiver answers with the
-//! same if it can.
+//! In version 3 the greetings are followed by an encrypted channel, which carries one of those from
+//! its own greetings on. The receiver answers a greeting with the same version if it can.
 
 use std::io::{Read, Write};
 
@@ -22,7 +22,7 @@ const MAGIC: &[u8; 6] = b"PYWIRE";
 /// Every release speaks this one.
 pub const FIRST_VERSION: u16 = 1;
 const OPENINGS_VERSION: u16 = 2;
-const LATEST_VERSION: u16 = OPENINGS_VERSION;
+pub(crate) const ENCRYPTED_VERSION: u16 = 3;
 const CHUNK_BYTES: usize = 1 << 20;
 const MAX_FRAME_BYTES: usize = CHUNK_BYTES + 64;
 
@@ -46,7 +46,7 @@ pub enum Error {
     #[error("the other node hung up")]
     Closed,
     #[error(
-        "the other node speaks wire version {0}, and this one {FIRST_VERSION} to {LATEST_VERSION}; run the same release on both"
+        "the other node speaks wire version {0}, and this one {FIRST_VERSION} to {ENCRYPTED_VERSION}; run the same release on both"
     )]
     Version(u16),
     #[error("the transfer is damaged: {0}")]
@@ -139,12 +139,12 @@ pub fn version_for(assignment: &Assignment) -> u16 {
     }
 }
 
-fn write_greeting(stream: &mut impl Write, version: u16) -> Result<()> {
+pub(crate) fn write_greeting(stream: &mut impl Write, version: u16) -> Result<()> {
     Ok(stream.write_all(&[&MAGIC[..], &version.to_le_bytes()].concat())?)
 }
 
 /// Returns the peer's version.
-fn read_greeting(stream: &mut impl Read) -> Result<u16> {
+pub(crate) fn read_greeting(stream: &mut impl Read) -> Result<u16> {
     let mut greeting = [0; 8];
     stream.read_exact(&mut greeting)?;
     let [magic @ .., low, high] = greeting;
@@ -167,7 +167,11 @@ impl<S: Read + Write> Connection<S> {
     /// The receiver's start. It refuses a sender that speaks another protocol or an unknown version.
     pub fn greet(mut stream: S) -> Result<Self> {
         let theirs = read_greeting(&mut stream)?;
-        let version = theirs.clamp(FIRST_VERSION, LATEST_VERSION);
+        Self::return_greeting(stream, theirs)
+    }
+
+    pub(crate) fn return_greeting(mut stream: S, theirs: u16) -> Result<Self> {
+        let version = theirs.clamp(FIRST_VERSION, OPENINGS_VERSION);
         write_greeting(&mut stream, version)?;
         Self::agree(stream, version, theirs)
     }
@@ -412,10 +416,10 @@ mod tests {
     #[test]
     fn another_version_is_named() {
         assert!(
-            receive(b"PYWIRE\x03\x00")
+            receive(b"PYWIRE\x04\x00")
                 .unwrap_err()
                 .to_string()
-                .contains("wire version 3")
+                .contains("wire version 4")
         );
     }
 }

@@ -66,6 +66,7 @@ pub fn destination() -> Destination {
     Destination {
         address: "there".into(),
         secret: [1; 16],
+        encrypts: false,
     }
 }
 
