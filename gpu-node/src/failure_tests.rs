@@ -70,7 +70,8 @@ async fn skip(time: Duration) {
     let step = Duration::from_millis(250);
     tokio::time::pause();
     for _ in 0..time.div_duration_f64(step) as u32 {
-        tokio::time::advance(step).await;
+        // A timer rounds its end up, so exactly one step would wake it only every second time.
+        tokio::time::advance(step + Duration::from_millis(2)).await;
         tokio::task::yield_now().await;
     }
     tokio::time::resume();
