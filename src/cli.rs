@@ -3,7 +3,9 @@
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{bench, demo, doctor, health, jobs, lists, params, sample, servers, verify};
+use crate::commands::{
+    bench, changes, demo, doctor, health, jobs, lists, params, sample, servers, verify,
+};
 use crate::logging::LogFlag;
 use crate::terminal::print;
 
@@ -65,9 +67,9 @@ pub enum Command {
     /// Show a job, or fetch its proof
     Status(jobs::Status),
     /// Stop a job
-    Cancel(jobs::Target),
+    Cancel(changes::Targets),
     /// Run a failed or cancelled job again, keeping its finished partitions
-    Retry(jobs::Target),
+    Retry(changes::Targets),
     /// List the live nodes
     Nodes(lists::Nodes),
     /// Have a node finish what it holds, and take no more

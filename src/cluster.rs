@@ -237,6 +237,7 @@ impl GpuRole {
             devices: selection.ordinals,
             workers_per_device: self.flags.workers_per_device.into(),
             memory_limit: self.flags.gpu_memory.map(|limit| limit.0),
+            only: self.flags.only(),
             address: address.unwrap_or_default(),
             exchange,
             load_progress: terminal::load_progress,

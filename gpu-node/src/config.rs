@@ -15,6 +15,8 @@ pub struct Config {
     pub workers_per_device: usize,
     /// For each device, in bytes.
     pub memory_limit: Option<u64>,
+    /// If given, it takes only the circuits of these names.
+    pub only: Option<Vec<String>>,
     /// Where synth nodes in other processes reach `exchange`.
     pub address: String,
     pub exchange: Exchange,
@@ -23,4 +25,11 @@ pub struct Config {
     pub step_limit: Duration,
     /// How long a device is set aside before it is tested again.
     pub retest_interval: Duration,
+}
+
+impl Config {
+    pub(crate) fn takes(&self, circuit: &str) -> bool {
+        let only = self.only.as_ref();
+        only.is_none_or(|names| names.iter().any(|name| name == circuit))
+    }
 }

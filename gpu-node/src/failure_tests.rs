@@ -100,6 +100,7 @@ impl Node {
             devices: (0..host.cards).collect(),
             workers_per_device,
             memory_limit: None,
+            only: None,
             address: String::new(),
             exchange: exchange.clone(),
             load_progress: |_, _| Box::new(|_| {}),

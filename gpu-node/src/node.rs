@@ -14,7 +14,6 @@ use proofyard_membership::{LoadOrder, LoadOutcome, Member, Node, Orders, Roster,
 use proofyard_queue::Queue;
 use proofyard_supervision::{ExitGuard, Fatal, Supervisor, ask, blocking};
 use proofyard_types::{CircuitSpec, DeviceInfo, Fault, Role};
-use proofyard_workload::ProvingKeyStore;
 
 use crate::device::{DeviceCommand, GpuDevice, OpenDevice};
 use crate::error::AttemptError;
@@ -68,8 +67,11 @@ struct Catalog {
 }
 
 impl Catalog {
-    fn read(keys: &dyn ProvingKeyStore) -> Self {
-        let circuits = keys.circuits();
+    fn read(Opener { keys, config, .. }: &Opener) -> Self {
+        let mut circuits = keys.circuits();
+        circuits.retain(|spec| config.takes(&spec.circuit));
+        let mut unfinished = keys.unfinished();
+        unfinished.retain(|circuit, _| config.takes(circuit));
         let mut derived = Vec::new();
         let mut advice = Vec::new();
         for spec in &circuits {
@@ -79,7 +81,7 @@ impl Catalog {
         }
         Self {
             circuits,
-            unfinished: keys.unfinished(),
+            unfinished,
             derived,
             advice,
         }
@@ -362,12 +364,12 @@ impl GpuNode {
 
 /// The circuits that there are parameters for, again and again.
 /// Claims and heartbeats so never wait for a disk.
-fn watch_catalog(keys: Arc<dyn ProvingKeyStore>) -> impl Stream<Item = Catalog> {
-    stream::unfold(keys, async |keys| {
+fn watch_catalog(opener: Opener) -> impl Stream<Item = Catalog> {
+    stream::unfold(opener, async |opener| {
         tokio::time::sleep(CATALOG_INTERVAL).await;
-        let reader = keys.clone();
-        let catalog = blocking(move || Catalog::read(&*reader)).await;
-        Some((catalog, keys))
+        let reader = opener.clone();
+        let catalog = blocking(move || Catalog::read(&reader)).await;
+        Some((catalog, opener))
     })
 }
 
@@ -375,7 +377,7 @@ impl Actor for GpuNode {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.add_message_stream(watch_catalog(self.opener.keys.clone()));
+        context.add_message_stream(watch_catalog(self.opener.clone()));
         context.add_message_stream(Roster::of(self.member.queue()).live_nodes().map(Nodes));
         context.add_message_stream(self.member.orders());
     }

@@ -244,6 +244,7 @@ impl Fixture {
             devices: (0..devices).collect(),
             workers_per_device: 1,
             memory_limit: None,
+            only: None,
             address: String::new(),
             exchange: exchange.clone(),
             load_progress: |_, _| Box::new(|_| {}),

@@ -1,4 +1,4 @@
-//! The client verbs about one job.
+//! The client verbs that send and show one job.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,8 +8,8 @@ use clap::Args;
 use proofyard_api::{Client, DEFAULT_URL, JobView, PartitionView};
 use proofyard_types::Timing;
 use proofyard_workload::JobOverrides;
-use uuid::Uuid;
 
+use crate::commands::selection::{JobName, miner_number};
 use crate::terminal::{job_progress, note, or_dash, print};
 
 /// How a client command reaches the coordinator, and prints its answer.
@@ -44,7 +44,7 @@ impl Connection {
         Ok(())
     }
 
-    fn show(&self, job: &JobView) -> Result<()> {
+    pub fn show(&self, job: &JobView) -> Result<()> {
         self.print(job, describe)
     }
 }
@@ -97,11 +97,6 @@ pub struct JobFile {
     sector: Option<u64>,
 }
 
-pub fn miner_number(text: &str) -> Result<u64, String> {
-    proofyard_workload::miner_number(text)
-        .ok_or("give a number such as 1006, or an address such as f01006".into())
-}
-
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     if path != "-" {
         return std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
@@ -134,6 +129,9 @@ pub struct Submit {
     /// Your own name for it
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
+    /// Higher goes first [default: the file's, or else that of its kind]
+    #[arg(long, value_parser = ["low", "normal", "high", "critical"], ignore_case = true)]
+    priority: Option<String>,
     /// Return a non-interactive PoRep's partition proofs, to aggregate with other sectors' yourself
     #[arg(long)]
     no_aggregation: bool,
@@ -145,7 +143,12 @@ pub struct Submit {
 
 impl Submit {
     pub fn run(self) -> Result<()> {
-        let request = self.job.read(self.label)?;
+        let mut request = self.job.read(self.label)?;
+        if let Some(priority) = self.priority {
+            let mut body: serde_json::Value = serde_json::from_slice(&request)?;
+            body["priority"] = priority.to_lowercase().into();
+            request = serde_json::to_vec(&body)?;
+        }
         if let Some(output) = &self.outcome.output {
             ensure!(
                 !is_same_file(output, &self.job.file),
@@ -169,42 +172,22 @@ fn is_same_file(first: &Path, second: &Path) -> bool {
     second.canonicalize().is_ok_and(|second| second == first)
 }
 
-/// The job that `status`, `cancel` or `retry` is about.
-#[derive(Args)]
-pub struct Target {
-    /// The job's id
-    id: Uuid,
-    #[command(flatten)]
-    connection: Connection,
-}
-
-impl Target {
-    pub fn cancel(self) -> Result<()> {
-        let job = self.connection.client()?.cancel(self.id)?;
-        self.connection.show(&job)
-    }
-
-    pub fn retry(self) -> Result<()> {
-        let job = self.connection.client()?.retry(self.id)?;
-        self.connection.show(&job)
-    }
-}
-
 /// The flags of `status`.
 #[derive(Args)]
 pub struct Status {
+    /// The job's id, or its first six or more characters
+    id: JobName,
     #[command(flatten)]
-    target: Target,
+    connection: Connection,
     #[command(flatten)]
     outcome: Outcome,
 }
 
 impl Status {
     pub fn run(self) -> Result<()> {
-        let Target { id, connection } = self.target;
-        let client = connection.client()?;
-        let job = client.job(id, 0)?;
-        self.outcome.deliver(&connection, &client, job)
+        let client = self.connection.client()?;
+        let job = client.job(self.id.id(&client)?, 0)?;
+        self.outcome.deliver(&self.connection, &client, job)
     }
 }
 

@@ -7,7 +7,8 @@ use bytesize::ByteSize;
 use clap::Args;
 use proofyard_api::{Client, JobPage, JobView, NodeView};
 
-use crate::commands::jobs::{Connection, miner_number};
+use crate::commands::jobs::Connection;
+use crate::commands::selection::Filters;
 use crate::terminal::{or_dash, partitions_done, table};
 
 const DRAIN_POLL: Duration = Duration::from_millis(200);
@@ -15,21 +16,8 @@ const DRAIN_POLL: Duration = Duration::from_millis(200);
 /// The flags of `jobs`: its filters, and which page.
 #[derive(Args)]
 pub struct Jobs {
-    #[arg(long, value_parser = ["queued", "running", "done", "failed", "cancelled"])]
-    state: Option<String>,
-    #[arg(long, value_parser = proofyard_filecoin::Kind::NAMES)]
-    kind: Option<String>,
-    /// A number or an ID address
-    #[arg(long, value_name = "N", value_parser = miner_number)]
-    miner: Option<u64>,
-    #[arg(long, value_name = "N")]
-    sector: Option<u64>,
-    /// The whole label
-    #[arg(long, value_name = "TEXT")]
-    label: Option<String>,
-    /// A miner, a sector, an id's first six or more characters, or a part of a label
-    #[arg(long, value_name = "TEXT")]
-    search: Option<String>,
+    #[command(flatten)]
+    filters: Filters,
     /// Jobs on a page, up to 500
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: u64,
@@ -42,22 +30,13 @@ pub struct Jobs {
 
 impl Jobs {
     pub fn run(self) -> Result<()> {
-        let number = |value: Option<u64>| value.map(|value| value.to_string());
-        let page = self.connection.client()?.jobs([
-            ("state", self.state),
-            ("kind", self.kind),
-            ("miner", number(self.miner)),
-            ("sector", number(self.sector)),
-            ("label", self.label),
-            ("search", self.search),
-            ("limit", number(Some(self.limit))),
-            ("after", self.after),
-        ])?;
+        let client = self.connection.client()?;
+        let page = self.filters.page(&client, self.limit, self.after)?;
         self.connection.print(&page, describe_page)
     }
 }
 
-fn describe_page(page: &JobPage) -> String {
+pub fn describe_page(page: &JobPage) -> String {
     let heading = [
         "id", "circuit", "state", "done", "miner", "sector", "label", "note",
     ];

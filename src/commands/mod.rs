@@ -1,6 +1,7 @@
 //! The commands. Each is a struct of its flags, with a `run` method.
 
 pub mod bench;
+pub mod changes;
 pub mod demo;
 pub mod doctor;
 pub mod health;
@@ -8,5 +9,6 @@ pub mod jobs;
 pub mod lists;
 pub mod params;
 pub mod sample;
+pub mod selection;
 pub mod servers;
 pub mod verify;

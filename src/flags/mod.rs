@@ -3,6 +3,7 @@
 mod api;
 mod devices;
 mod nodes;
+mod only;
 mod storage;
 
 pub use api::{ApiFlags, DEFAULT_LISTEN};

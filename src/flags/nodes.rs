@@ -9,6 +9,7 @@ use proofyard_groth16::cpu::CpuBackend;
 use proofyard_groth16::{Backend, host_memory};
 
 use super::devices::{DeviceName, Selection};
+use super::only::Circuits;
 
 const STEP_LIMIT: Duration = Duration::from_secs(180);
 const CPU_PROVING_LIMIT: Duration = Duration::from_secs(6 * 3600);
@@ -108,9 +109,23 @@ pub struct DeviceFlags {
     /// With two, one prepares while the other runs kernels. With more, up to 8, their partitions share more of the work
     #[arg(long, env = "PROOFYARD_WORKERS_PER_DEVICE", value_name = "N", default_value_t = 2, value_parser = value_parser!(u8).range(1..=8))]
     pub workers_per_device: u8,
+    /// Take only these kinds or circuits, such as wpost,winning [default: all that there are parameters for]
+    #[arg(
+        long,
+        env = "PROOFYARD_ONLY",
+        value_delimiter = ',',
+        value_name = "LIST"
+    )]
+    only: Vec<Circuits>,
 }
 
 impl DeviceFlags {
+    /// The names of the circuits that `--only` allows, if it is given.
+    pub fn only(&self) -> Option<Vec<String>> {
+        let circuits = self.only.iter().flat_map(|entry| &entry.0);
+        (!self.only.is_empty()).then(|| circuits.map(ToString::to_string).collect())
+    }
+
     pub fn devices(&self, backend: &dyn Backend) -> Result<Selection> {
         ensure!(
             self.gpu_memory.is_none() || !self.backend.is_cpu(),

@@ -6,7 +6,10 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, tempdir};
 
-use crate::support::{Server, fails_saying, params, proofyard, sample, stock, succeeds, text};
+use crate::support::{
+    Server, fails_saying, items, params, params_with_winning, proofyard, sample, stock, succeeds,
+    text,
+};
 
 #[test]
 fn the_demo_proves_several_partitions() {
@@ -123,4 +126,66 @@ fn an_empty_variable_counts_as_unset() {
         up.env(format!("PROOFYARD_{flag}"), "");
     }
     assert_eq!(Server::start(&mut up).get("/v1/nodes").status, 200);
+}
+
+#[test]
+fn jobs_are_named_by_the_start_of_an_id_or_by_filters_however_their_kind_is_spelt() {
+    // The node takes no WindowPoSt, so those jobs wait.
+    let up = Server::up(params_with_winning(), &["--only", "WinningPoSt,porep-2k"]);
+    let folder = tempdir().unwrap();
+    let command = |line: &str| {
+        let mut command = proofyard(&[]);
+        command
+            .args(line.split(' '))
+            .current_dir(&folder)
+            .env("PROOFYARD_URL", &up.url);
+        command
+    };
+    let run = |line: &str| -> Value {
+        serde_json::from_str(&succeeds(&mut command(&format!("{line} --json")))).unwrap()
+    };
+    let states = |line: &str| -> Vec<Value> {
+        items(&run(line)["jobs"])
+            .iter()
+            .map(|job| job["state"].clone())
+            .collect()
+    };
+    up.prove(&sample("winning-2k", 1));
+    let gpu_node = up.nodes().into_iter().find(|node| node["role"] == "gpu");
+    assert_eq!(gpu_node.unwrap()["circuits"], json!(["winning-2k"]));
+
+    let mut ids = Vec::new();
+    for (seed, label) in [(1, "old"), (2, "old"), (3, "new")] {
+        succeeds(&mut command(&format!(
+            "sample wpost-2k --seed {seed} --output job"
+        )));
+        let job = run(&format!("submit job --label {label} --priority LOW"));
+        assert_eq!([&job["priority"], &job["label"]], ["low", label]);
+        ids.push(job["id"].as_str().unwrap().to_owned());
+    }
+    for kind in ["window_post", "wpost", "WindowPoSt", "window-post"] {
+        assert_eq!(states(&format!("jobs --kind {kind}")).len(), 3);
+    }
+    let start = ids[2][..8].to_uppercase();
+    assert_eq!(run(&format!("status {start}"))["id"], ids[2]);
+
+    assert_eq!(states("cancel --label old"), ["cancelled"; 2]);
+    assert_eq!(run(&format!("cancel {start}"))["state"], "cancelled");
+    assert!(states("cancel --kind winning").is_empty());
+    assert_eq!(states("retry --state cancelled"), ["queued"; 3]);
+    for (line, words) in [
+        ("cancel", "required"),
+        ("cancel --search=", "would match every job"),
+        (
+            &format!("cancel {start} --label old"),
+            "cannot be used with",
+        ),
+        ("status abc", "first six"),
+        ("status 00000000-0000-0", "no job's id starts with"),
+        ("jobs --kind post", "window_post"),
+        ("up --only wpost-3k", "such as wpost,winning"),
+    ] {
+        fails_saying(&mut command(line), words);
+    }
+    assert_eq!(states("jobs --state queued").len(), 3);
 }

@@ -115,6 +115,22 @@ impl Kind {
         self.into()
     }
 
+    /// As people write it, such as `wpost`, `WindowPoSt` or `window-post`.
+    pub fn from_any_spelling(text: &str) -> Result<Self, String> {
+        let letters = text.to_lowercase().replace(['-', '_', ' '], "");
+        match letters.as_str() {
+            "porep" | "c2" | "commit2" => Ok(Self::PoRep),
+            "windowpost" | "window" | "wpost" | "wdpost" => Ok(Self::WindowPost),
+            "winningpost" | "winning" | "winpost" | "wnpost" => Ok(Self::WinningPost),
+            "snapdeals" | "snapdeal" | "snap" => Ok(Self::SnapDeals),
+            _ => Err(format!(
+                "{} is not a kind; give one of {}",
+                quoted(text),
+                Self::NAMES.join(", ")
+            )),
+        }
+    }
+
     /// As in the names of circuits.
     fn short_name(self) -> &'static str {
         match self {
