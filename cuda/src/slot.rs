@@ -121,13 +121,10 @@ impl Results {
     }
 
     /// Notes that the results of the first of these segments are those of them all.
-    pub fn join(&mut self, segments: Range<usize>) {
-        self.is_joined[segments][1..].fill(true);
-    }
-
-    /// Notes that an earlier segment's results include this one's.
-    pub fn note_joined(&mut self, segment: usize) {
-        self.is_joined[segment] = true;
+    pub fn join(&mut self, segments: impl IntoIterator<Item = usize>) {
+        for nth in segments.into_iter().skip(1) {
+            self.is_joined[nth] = true;
+        }
     }
 
     /// Copies in the sum of a segment's ones, which [`Self::fill`] may then leave as it is.

@@ -191,7 +191,7 @@ impl Turn<'_, '_> {
 
     /// Its results go in the place of its first segment.
     fn finish_tree<'s>(&mut self, h: HSum<'s>, scratch: Scratch<'s>) -> Result<()> {
-        let Some((&first, others)) = h.in_tree.split_first() else {
+        let Some(&first) = h.in_tree.first() else {
             return Ok(());
         };
         let timeline = self.timeline;
@@ -199,7 +199,7 @@ impl Turn<'_, '_> {
         results.fill(timeline.stream(), first, |_, places| {
             h.tree.finish(timeline, scratch, places.windows)
         })?;
-        others.iter().for_each(|&nth| results.note_joined(nth));
+        results.join(h.in_tree);
         timeline.end(H_PHASES.reduce)
     }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use proofyard_types::CircuitSpec;
 use proofyard_wire::Exchange;
+use proofyard_workload::ProvingKeyStore;
 
 /// Given a circuit's name and its bytes to load, returns what to tell as they go by.
 pub type LoadProgress = fn(&str, u64) -> Box<dyn Fn(u64) + Sync>;
@@ -28,6 +30,13 @@ pub struct Config {
 }
 
 impl Config {
+    /// The circuits that it takes, of those that there are parameters for.
+    pub(crate) fn circuits(&self, keys: &dyn ProvingKeyStore) -> Vec<CircuitSpec> {
+        let mut circuits = keys.circuits();
+        circuits.retain(|spec| self.takes(&spec.circuit));
+        circuits
+    }
+
     pub(crate) fn takes(&self, circuit: &str) -> bool {
         let only = self.only.as_ref();
         only.is_none_or(|names| names.iter().any(|name| name == circuit))

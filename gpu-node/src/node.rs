@@ -68,8 +68,7 @@ struct Catalog {
 
 impl Catalog {
     fn read(Opener { keys, config, .. }: &Opener) -> Self {
-        let mut circuits = keys.circuits();
-        circuits.retain(|spec| config.takes(&spec.circuit));
+        let circuits = config.circuits(&**keys);
         let mut unfinished = keys.unfinished();
         unfinished.retain(|circuit, _| config.takes(circuit));
         let mut derived = Vec::new();

@@ -42,10 +42,8 @@ impl Startup {
         keys: Arc<dyn ProvingKeyStore>,
     ) -> Result<Self, StartError> {
         let ordinals = config.devices.clone();
-        let mut catalog = keys.circuits();
-        catalog.retain(|spec| config.takes(&spec.circuit));
         let mut startup = Self {
-            catalog,
+            catalog: config.circuits(&*keys),
             opener: Opener::new(config, backend, keys).map_err(StartError::SelfTest)?,
             devices: Vec::new(),
             unopened: Vec::new(),

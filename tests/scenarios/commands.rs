@@ -1,6 +1,7 @@
 //! The commands that are not servers.
 
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -10,6 +11,17 @@ use crate::support::{
     Server, fails_saying, items, params, params_with_winning, proofyard, sample, stock, succeeds,
     text,
 };
+
+/// A command line, as someone would type it in `folder`.
+fn client_of(up: &Server, folder: &Path, line: &str) -> Command {
+    let mut command = proofyard(&[]);
+    command
+        .args(line.split(' '))
+        .current_dir(folder)
+        .env("PROOFYARD_URL", &up.url)
+        .env("PROOFYARD_PARAMS", params());
+    command
+}
 
 #[test]
 fn the_demo_proves_several_partitions() {
@@ -21,15 +33,7 @@ fn the_demo_proves_several_partitions() {
 fn a_sample_is_submitted_shown_and_verified() {
     let up = Server::up(params(), &[]);
     let folder = tempdir().unwrap();
-    let command = |line: &str| {
-        let mut command = proofyard(&[]);
-        command
-            .args(line.split(' '))
-            .current_dir(&folder)
-            .env("PROOFYARD_URL", &up.url)
-            .env("PROOFYARD_PARAMS", params());
-        command
-    };
+    let command = |line: &str| client_of(&up, folder.path(), line);
     let run = |line: &str| succeeds(&mut command(line));
     let refuse = |line: &str, words| fails_saying(&mut command(line), words);
     let read = |name: &str| fs::read(folder.path().join(name)).unwrap();
@@ -133,14 +137,7 @@ fn jobs_are_named_by_the_start_of_an_id_or_by_filters_however_their_kind_is_spel
     // The node takes no WindowPoSt, so those jobs wait.
     let up = Server::up(params_with_winning(), &["--only", "WinningPoSt,porep-2k"]);
     let folder = tempdir().unwrap();
-    let command = |line: &str| {
-        let mut command = proofyard(&[]);
-        command
-            .args(line.split(' '))
-            .current_dir(&folder)
-            .env("PROOFYARD_URL", &up.url);
-        command
-    };
+    let command = |line: &str| client_of(&up, folder.path(), line);
     let run = |line: &str| -> Value {
         serde_json::from_str(&succeeds(&mut command(&format!("{line} --json")))).unwrap()
     };

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use proofyard_store::Micros;
-use proofyard_types::Role;
+use proofyard_types::{PartitionState, Role};
 use rand::Rng;
 use rand::seq::IteratorRandom;
 
-use crate::job::{Job, Partition, Stage};
+use crate::job::{Job, Partition};
 use crate::sort_key::SortKey;
 
 /// A job whose circuit is loaded counts as this much older: enough to save reloading, and too
@@ -60,13 +60,8 @@ pub fn pick<'a>(
 ///
 /// A card that holds none is never refused, so one that does not take its share only slows the job.
 pub fn has_its_share(job: &Job, node: &str, device: u32, cards: usize) -> bool {
-    let is_proved = |partition: &&Partition| {
-        matches!(
-            partition.stage,
-            Stage::Verifying { .. } | Stage::Done { .. }
-        )
-    };
-    let unproved = job.partitions.len() - job.partitions.iter().filter(is_proved).count();
+    let proved = job.count(PartitionState::Verifying) + job.count(PartitionState::Done);
+    let unproved = job.partitions.len() - proved;
     let is_held = |partition: &&Partition| {
         partition.stage.is_leased_to(Role::Gpu)
             && partition.gpu_node.as_deref() == Some(node)
@@ -95,6 +90,7 @@ mod tests {
     use uuid::Uuid;
 
     use super::*;
+    use crate::job::Stage;
 
     const SECOND: Micros = 1_000_000;
 
