@@ -44,6 +44,9 @@ services:
     command: synth-node
     environment:
       PROOFYARD_SYNTH_WORKERS: ${PROOFYARD_SYNTH_WORKERS:-}
+    # For their names.
+    volumes:
+      - cache:/data
     deploy:
       replicas: ${SYNTH_NODES:-1}
 

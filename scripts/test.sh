@@ -20,6 +20,7 @@ test_rust() {
 }
 
 test_web() {
+    need redis-server redis-server redis-server=7.0
     need chromium chromium
     need_prometheus
     need_python

@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    bench, changes, demo, doctor, health, jobs, lists, params, sample, servers, verify,
+    bench, changes, demo, doctor, health, jobs, lists, params, sample, servers, tenants, usage,
+    verify,
 };
 use crate::logging::LogFlag;
 use crate::terminal::print;
@@ -74,6 +75,14 @@ pub enum Command {
     Nodes(lists::Nodes),
     /// Have a node finish what it holds, and take no more
     Drain(lists::Drain),
+    /// Make, list and revoke tokens
+    #[command(subcommand)]
+    Token(tenants::Tokens),
+    /// Set and list the tenants' weights and quotas
+    #[command(subcommand)]
+    Tenant(tenants::Tenants),
+    /// Sum up the jobs that have ended, by tenant, miner and kind
+    Usage(usage::Usage),
     /// Work with parameter files
     #[command(subcommand)]
     Params(params::Params),
@@ -118,6 +127,9 @@ impl Command {
             Self::Status(command) => command.run(),
             Self::Cancel(job) => job.cancel(),
             Self::Retry(job) => job.retry(),
+            Self::Token(command) => command.run(),
+            Self::Tenant(command) => command.run(),
+            Self::Usage(command) => command.run(),
             Self::Params(command) => command.run(),
             Self::Sample(command) => command.run(),
             Self::Verify(command) => command.run(),

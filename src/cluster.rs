@@ -9,14 +9,16 @@ use futures_util::future::join_all;
 use proofyard_api::Client;
 use proofyard_coordinator::grpc;
 use proofyard_filecoin::{FastSynthesizer, FilecoinWorkload, ParamStore};
-use proofyard_membership::Member;
+use proofyard_membership::{Member, Parting};
 use proofyard_queue::Queue;
 use proofyard_supervision::Supervisor;
+use proofyard_types::Role;
 use proofyard_wire::Exchange;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
-use crate::flags::{ApiFlags, DeviceFlags, NodeFlags, SynthFlags, defaults};
+use crate::flags::{ApiFlags, DataFlag, DeviceFlags, NodeFlags, SynthFlags, defaults};
+use crate::node_names::kept_name;
 use crate::{host, listeners, terminal};
 
 /// How long a device is set aside before it is tested again.
@@ -26,6 +28,8 @@ const RETEST_INTERVAL: Duration = Duration::from_secs(300);
 pub struct Cluster {
     pub queue: Queue,
     pub node: NodeFlags,
+    /// Where the nodes' default names are kept.
+    pub data: DataFlag,
     pub coordinator: Option<CoordinatorRole>,
     pub synth: Option<SynthFlags>,
     pub gpu: Option<GpuRole>,
@@ -60,9 +64,10 @@ struct Running {
 
 impl Cluster {
     /// With no role yet.
-    pub fn on(queue: Queue) -> Self {
+    pub fn on(queue: Queue, data: DataFlag) -> Self {
         Self {
             queue,
+            data,
             node: defaults(),
             coordinator: None,
             synth: None,
@@ -91,7 +96,11 @@ impl Cluster {
                 params,
                 port: None,
             }),
-            ..Self::on(queue)
+            node: NodeFlags {
+                name: Some("local".into()),
+                ..defaults()
+            },
+            ..Self::on(queue, defaults())
         };
         cluster.run_in_system(Some(Box::new(|| session(client))))
     }
@@ -129,7 +138,12 @@ impl Cluster {
             outcome = work => outcome,
             fatal = fatal => Err(fatal.into()),
         };
-        running.leave().await;
+        let parting = if outcome.is_ok() {
+            Parting::Planned
+        } else {
+            Parting::Lost
+        };
+        running.leave(parting).await;
         outcome
     }
 
@@ -138,9 +152,16 @@ impl Cluster {
         // In one process, assignments pass through this and not through a socket.
         let exchange = Exchange::default();
         let mut nodes = Vec::new();
+        let synth_suffix = if self.gpu.is_some() { "-synth" } else { "" };
+        let name = |role, suffix: &str, devices: &str| match &self.node.name {
+            Some(name) => format!("{name}{suffix}"),
+            None => kept_name(&self.data, role, devices),
+        };
         if let Some(gpu) = self.gpu {
+            let name = name(Role::Gpu, "", &gpu.flags.device_list());
             nodes.push(
                 gpu.start(
+                    name,
                     &self.node,
                     self.queue.clone(),
                     exchange.clone(),
@@ -155,6 +176,7 @@ impl Cluster {
             #[cfg(feature = "fault-tests")]
             let synthesizer = crate::faults::wrap_synthesizer(synthesizer);
             nodes.push(proofyard_synth_node::start(
+                name(Role::Synth, synth_suffix, ""),
                 config,
                 self.queue.clone(),
                 synthesizer,
@@ -191,6 +213,11 @@ impl CoordinatorRole {
         let workload = Arc::new(self.workload);
         let reader = workload.clone();
         std::thread::spawn(move || reader.read_keys());
+        let scheme = if self.config.tls.is_some() {
+            "https"
+        } else {
+            "http"
+        };
         let connections = self.config.connections;
         if connections < host::MOST_CONNECTIONS {
             let wanted = host::WANTED_FILES;
@@ -209,7 +236,7 @@ impl CoordinatorRole {
         if let Some(address) = grpc_address {
             tracing::info!("gRPC is at {address}");
         }
-        tracing::info!("listening on http://{http_address}");
+        tracing::info!("listening on {scheme}://{http_address}");
         Ok(running)
     }
 }
@@ -217,6 +244,7 @@ impl CoordinatorRole {
 impl GpuRole {
     async fn start(
         self,
+        name: String,
         node: &NodeFlags,
         queue: Queue,
         exchange: Exchange,
@@ -234,6 +262,7 @@ impl GpuRole {
             tracing::error!("{complaint}");
         }
         let config = proofyard_gpu_node::Config {
+            name,
             devices: selection.ordinals,
             workers_per_device: self.flags.workers_per_device.into(),
             memory_limit: self.flags.gpu_memory.map(|limit| limit.0),
@@ -272,9 +301,10 @@ impl Running {
 
     /// Hands back every lease, so that others need not wait for them to lapse, and answers the calls
     /// that are left.
-    async fn leave(self) {
+    async fn leave(self, parting: Parting) {
         let coordinator = self.coordinator.as_ref().map(|running| &running.member);
-        join_all(self.nodes.iter().chain(coordinator).map(Member::leave)).await;
+        let members = self.nodes.iter().chain(coordinator);
+        join_all(members.map(|member| member.leave(parting))).await;
         if let Some(coordinator) = self.coordinator {
             coordinator.close().await;
         }

@@ -50,15 +50,16 @@ fn filter(is_server: bool) -> EnvFilter {
 }
 
 /// Standard error, as the log's thread writes to it. Once it works again, it says what was lost.
-struct Sink {
+struct Sink<W> {
+    output: W,
     dropped: Arc<OnceLock<ErrorCounter>>,
     failed: usize,
     reported: usize,
 }
 
-impl Write for Sink {
+impl<W: Write> Write for Sink<W> {
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        let is_written = AboveBars.write_all(line).is_ok();
+        let is_written = self.output.write_all(line).is_ok();
         self.failed += usize::from(!is_written);
         let lost = self.failed + self.dropped.get().map_or(0, ErrorCounter::dropped_lines);
         if is_written && lost > self.reported {
@@ -86,6 +87,7 @@ impl Log {
     pub fn start(server: Option<LogFlag>) -> Self {
         let dropped = Arc::new(OnceLock::new());
         let sink = Sink {
+            output: AboveBars,
             dropped: dropped.clone(),
             failed: 0,
             reported: 0,
@@ -133,4 +135,36 @@ fn log_panic(panic: &PanicHookInfo) {
         _ => None,
     };
     tracing::error!(cause = panic.payload_as_str(), at, backtrace, "panicked");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn once_the_log_works_again_it_says_how_many_lines_were_lost() {
+        let mut room = [0; 8];
+        let mut sink = Sink {
+            output: &mut [][..],
+            dropped: Arc::default(),
+            failed: 0,
+            reported: 0,
+        };
+        let said = tempfile::NamedTempFile::new().unwrap();
+        let logs = tracing_subscriber::fmt().with_ansi(false);
+        let logs = logs.with_writer(said.reopen().unwrap()).finish();
+        tracing::subscriber::with_default(logs, || {
+            sink.write_all(b"lost").unwrap();
+            sink.write_all(b"lost").unwrap();
+            sink.output = &mut room;
+            sink.write_all(b"kept").unwrap();
+            sink.write_all(b"kept").unwrap();
+        });
+        let said = std::fs::read_to_string(said).unwrap();
+        assert!(
+            said.ends_with("could not be written for a while lines=2\n"),
+            "{said}"
+        );
+        assert_eq!(said.lines().count(), 1);
+    }
 }

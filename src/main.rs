@@ -9,6 +9,7 @@ mod flags;
 mod host;
 mod listeners;
 mod logging;
+mod node_names;
 #[cfg(feature = "fault-tests")]
 mod stand_in;
 mod stock_verifier;

@@ -33,6 +33,13 @@ pub fn note(line: impl std::fmt::Display) {
     let _ = writeln!(AboveBars, "{line}");
 }
 
+/// Passes on a reply's `warnings`.
+pub fn warn(warnings: &[String]) {
+    for warning in warnings {
+        note(format!("warning: {warning}"));
+    }
+}
+
 /// Columns as wide as their longest cell.
 pub fn table<const N: usize>(
     heading: [&str; N],

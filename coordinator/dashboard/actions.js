@@ -1,6 +1,7 @@
 // What the buttons do, and how they report it.
 
 import * as api from "./api.js";
+import { may } from "./caller.js";
 import { byId, draw, h } from "./dom.js";
 import { cause, counted } from "./format.js";
 
@@ -41,8 +42,11 @@ export function button(name, work) {
   return h("button", { type: "button", key: name, onclick }, name);
 }
 
-/** @param {Job} job @returns {"cancel" | "retry" | undefined} */
-export const orderFor = (job) => (job.state === "done" ? undefined : job.ended_at_ms ? "retry" : "cancel");
+/** The order that the caller could give it. @param {Job} job @returns {"cancel" | "retry" | undefined} */
+export function orderFor(job) {
+  if (job.state === "done" || !may.submit()) return undefined;
+  return job.ended_at_ms ? "retry" : "cancel";
+}
 
 /**
  * It stops at the first refusal, such as a full queue, and says how far it got.
@@ -74,7 +78,7 @@ async function downloadProof(job) {
 
 /** The one thing that can be done with a job in its state. @param {Job} job */
 export function jobButton(job) {
+  if (job.state === "done") return button("Download", () => downloadProof(job));
   const order = orderFor(job);
-  if (!order) return button("Download", () => downloadProof(job));
-  return button(order === "cancel" ? "Cancel" : "Retry", () => orderJobs([job.id], order));
+  return order && button(order === "cancel" ? "Cancel" : "Retry", () => orderJobs([job.id], order));
 }

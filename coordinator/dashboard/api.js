@@ -44,6 +44,30 @@ async function json(path, options = {}) {
   return JSON.parse(await (await call(path, options)).text(), keepingDigits);
 }
 
+/** @returns {Promise<Caller>} */
+export const me = () => json("v1/me");
+
+/** @returns {Promise<Outlook>} */
+export const outlook = () => json("v1/outlook");
+
+/** @returns {Promise<Circuit[]>} */
+export const circuits = () => json("v1/circuits");
+
+/** @returns {Promise<Tenant[]>} */
+export const tenants = () => json("v1/tenants");
+
+/** @returns {Promise<Token[]>} */
+export const tokens = () => json("v1/tokens");
+
+/** @param {string} id @returns {Promise<Token>} */
+export const revoke = (id) => json(`v1/tokens/${id}/revoke`, { method: "POST" });
+
+/** @param {number} from @param {number} to @returns {Promise<{usage: UsageRow[]}>} */
+export const usage = (from, to) => json(`v1/usage?from_ms=${from}&to_ms=${to}`);
+
+/** @returns {Promise<ClusterNode[]>} */
+export const nodesWithGone = () => json("v1/nodes?gone=true");
+
 /** @returns {Promise<Overview>} */
 export const overview = () => json("v1/overview");
 
@@ -65,7 +89,7 @@ export const proof = (id) => call(`v1/jobs/${id}/proof`, {});
 /** @param {string} id @param {"cancel" | "retry"} order @returns {Promise<Job>} */
 export const orderJob = (id, order) => json(`v1/jobs/${id}/${order}`, { method: "POST" });
 
-/** @param {string} name @param {"drain" | "resume"} order @returns {Promise<ClusterNode>} */
+/** @param {string} name @param {"drain" | "resume" | "forget"} order @returns {Promise<ClusterNode>} */
 export const orderNode = (name, order) => json(`v1/nodes/${encodeURIComponent(name)}/${order}`, { method: "POST" });
 
 /** @param {File} file @param {URLSearchParams} particulars @returns {Promise<Job>} */

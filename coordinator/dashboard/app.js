@@ -1,6 +1,7 @@
 // Chooses the page, keeps it fresh, and says when it cannot.
 
 import * as api from "./api.js";
+import { learnCaller, may, ownTenant } from "./caller.js";
 import { byId, draw, h } from "./dom.js";
 import { cause, moment } from "./format.js";
 import { jobPage } from "./job.js";
@@ -8,7 +9,9 @@ import { jobsPage } from "./jobs.js";
 import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
 import { empty } from "./parts.js";
+import { pipelinePage } from "./pipeline.js";
 import { setUpSubmitting } from "./submit.js";
+import { tenantsPage } from "./tenants.js";
 
 const PAUSE_MS = 1000;
 /** A slow answer earns a pause this many times as long, so that watchers cannot swamp a coordinator. */
@@ -30,7 +33,16 @@ let latestRound = 0;
 /** @param {string[]} path @returns {Page} */
 function pageAt([section, id]) {
   if (section === "jobs") return id ? jobPage : jobsPage;
-  return section === "nodes" ? nodesPage : overviewPage;
+  if (section === "nodes" && may.watch()) return nodesPage;
+  if (section === "pipeline" && may.watch()) return pipelinePage;
+  return section === "tenants" ? tenantsPage : overviewPage;
+}
+
+function fitHeaderToCaller() {
+  for (const link of document.querySelectorAll(".for-watchers")) link.toggleAttribute("hidden", !may.watch());
+  byId("open-submit", HTMLElement).hidden = !may.submit();
+  byId("tenants-link", HTMLElement).textContent = ownTenant() ? "Usage" : "Tenants";
+  Object.assign(byId("own-tenant", HTMLElement), { hidden: !ownTenant(), textContent: ownTenant() });
 }
 
 async function refresh() {
@@ -45,8 +57,10 @@ async function refresh() {
   // Until the new page comes, the old one's buttons would seem to be its own.
   main.inert = shown?.address !== address;
 
-  const [outcome] = await Promise.allSettled([pageAt(path)(path, new URLSearchParams(query))]);
+  const fetched = learnCaller().then(() => pageAt(path)(path, new URLSearchParams(query)));
+  const [outcome] = await Promise.allSettled([fetched]);
   if (round !== latestRound) return;
+  fitHeaderToCaller();
   let pause = PAUSE_MS;
   if (outcome.status === "fulfilled") {
     show(address, outcome.value);

@@ -33,3 +33,17 @@ export function moment(ms) {
 
 /** @param {unknown} error */
 export const cause = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @type {Record<string, string>} */
+export const KINDS = {
+  porep: "PoRep",
+  window_post: "WindowPoSt",
+  winning_post: "WinningPoSt",
+  snap_deals: "SnapDeals",
+};
+
+/** @param {string} kind */
+export const kindName = (kind) => KINDS[kind] ?? kind;
+
+/** @param {number} ms @param {number} now */
+export const fromNow = (ms, now) => (ms < now ? `${duration(now - ms)} ago` : `in ${duration(ms - now)}`);

@@ -1,19 +1,13 @@
 import { button, jobButton, orderFor, orderJobs, redraw, refresh } from "./actions.js";
 import * as api from "./api.js";
+import { may } from "./caller.js";
 import { h } from "./dom.js";
-import { cause, count, counted, duration, moment } from "./format.js";
-import { badge, cells, empty, legend, miner, note, table, timeTaken } from "./parts.js";
+import { cause, count, counted, duration, KINDS, moment } from "./format.js";
+import { badges, cells, empty, legend, miner, note, table, tenantChip, timeTaken } from "./parts.js";
 import { findAllIds, findPage } from "./search.js";
 
 const TYPING_PAUSE_MS = 250;
-const KINDS = {
-  "": "Any kind",
-  porep: "PoRep",
-  window_post: "WindowPoSt",
-  winning_post: "WinningPoSt",
-  snap_deals: "SnapDeals",
-};
-const FIELDS = { "": "in anything", miner: "as miner", sector: "as sector", label: "as whole label" };
+const FIELDS = { "": "in anything", miner: "as miner", sector: "as sector", label: "as whole label", tenant: "as tenant" };
 const CELL_STATES = ["queued", "synthesizing", "ready", "fetching", "proving", "verifying", "done"];
 
 /** @type {Set<string>} */
@@ -94,7 +88,7 @@ function filterBar(query, { jobs }) {
     h("div.tabs", {}, Object.entries(totals).map(tab)),
     h("input", { type: "search", placeholder: "Id, miner, sector or label", ...field("text", "Search") }),
     h("select", field("in", "Search in"), options(FIELDS)),
-    h("select", field("kind", "Kind"), options(KINDS)),
+    h("select", field("kind", "Kind"), options({ "": "Any kind", ...KINDS })),
   );
 }
 
@@ -162,7 +156,7 @@ function bulkButtons(jobs, query) {
     return confirm(`Retry ${counted(ids.length, `${state} job`)}?`) ? orderJobs(ids, "retry") : undefined;
   };
   return [
-    (state === "failed" || state === "cancelled") && button("Retry all that match", retryAll),
+    may.submit() && (state === "failed" || state === "cancelled") && button("Retry all that match", retryAll),
     forSelected("retry", "Retry"),
     forSelected("cancel", "Cancel"),
   ];
@@ -176,9 +170,9 @@ function row(job, now) {
     { key: job.id },
     h("td.pick", {}, checkbox([job].filter(orderFor), `Select job ${job.id.slice(0, 8)}`)),
     h("td.job", {}, h("div.nowrap", {}, name), job.label && h("bdi.label", { title: job.label }, job.label)),
-    h("td.state", {}, badge(job.state)),
+    h("td.state.nowrap", {}, badges(job)),
     h("td.progress", {}, cells(job), note(job)),
-    h("td.fact", { "data-name": "miner" }, miner(job)),
+    h("td.fact", { "data-name": "miner" }, miner(job), tenantChip(job.tenant)),
     h("td.fact", { "data-name": "sector" }, job.sector_number),
     h("td.fact", { "data-name": "at" }, moment(job.created_at_ms)),
     h("td.fact", { "data-name": job.ended_at_ms ? "took" : "for" }, duration(timeTaken(job, now))),

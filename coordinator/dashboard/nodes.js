@@ -1,13 +1,15 @@
 import { button } from "./actions.js";
 import * as api from "./api.js";
+import { may } from "./caller.js";
 import { h } from "./dom.js";
-import { bytes } from "./format.js";
+import { bytes, fromNow } from "./format.js";
 import { lane, laneLegend } from "./lanes.js";
-import { badge, card, empty, facts, meter } from "./parts.js";
+import { badge, card, empty, facts, meter, row, table } from "./parts.js";
 
 /** @type {Page} */
 export async function nodesPage() {
-  const [{ version }, nodes, turns] = await Promise.all([api.overview(), api.nodes(), api.turns()]);
+  const [{ version, now_ms }, known, turns] = await Promise.all([api.overview(), api.nodesWithGone(), api.turns()]);
+  const nodes = known.filter((node) => node.state !== "gone");
   const group = (/** @type {string} */ role, /** @type {string} */ title) => {
     const own = nodes.filter((node) => node.role === role).map((node) => nodeCard(node, version, turns));
     const none = h(
@@ -25,7 +27,20 @@ export async function nodesPage() {
       own.length > 0 ? h("div", { class: role === "gpu" ? "stack" : "shelf" }, own) : none,
     ];
   };
-  return () => [group("gpu", "GPU nodes"), group("synth", "Synth nodes")];
+  return () => [lostNodes(known, now_ms), group("gpu", "GPU nodes"), group("synth", "Synth nodes")];
+}
+
+/** Nothing, if none of them is gone. @param {ClusterNode[]} nodes @param {number} now */
+export function lostNodes(nodes, now) {
+  const entry = (/** @type {ClusterNode} */ { name, role, devices, last_seen_ms }) => {
+    const forget = () => api.orderNode(name, "forget").then(() => `${name} is forgotten.`);
+    const had = role === "gpu" ? devices.map((device) => device.name).join("; ") : "Synthesis";
+    const cells = [name, fromNow(last_seen_ms, now), had, may.administer() && h("span", { key: name }, button("Forget", forget))];
+    return row(cells);
+  };
+  const gone = nodes.filter((node) => node.state === "gone");
+  const advice = h("span.muted", {}, "Their work went to the others. Restart them, or forget them");
+  return gone.length > 0 && card("Nodes lost", advice, table(["Node", "Last seen", "It had", ""], gone.map(entry), "lost"));
 }
 
 /** @param {number} used @param {number} total */
@@ -48,7 +63,7 @@ function nodeCard(node, ownVersion, turns) {
   if (role === "gpu") known.push(["Can prove", circuits.join(", ") || "nothing"]);
   const sketch = card(
     [name, " ", badge(state), problems.map((problem) => h("p.note.error", {}, problem))],
-    button(order === "drain" ? "Drain" : "Resume", () => api.orderNode(name, order).then(() => told)),
+    may.administer() && button(order === "drain" ? "Drain" : "Resume", () => api.orderNode(name, order).then(() => told)),
     facts(known),
     advice.map((line) => h("p.note", {}, line)),
     node.devices.map((device) => [lane(node, device, turns), deviceFacts(device)]),

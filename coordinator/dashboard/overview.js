@@ -1,144 +1,87 @@
-import * as api from "./api.js";
-import { h } from "./dom.js";
-import { count, counted, minute, moment, percent } from "./format.js";
-import { lane, laneLegend } from "./lanes.js";
-import { card, empty, legend, meter } from "./parts.js";
+// Whether everything is on time, and if not, whose proof, why and what to do.
 
-/** Each state of a partition, its meaning, and the stage that it belongs to or waits for. */
-const STAGES = [
-  ["queued", "Waiting their turn", "synthesis"],
-  ["synthesizing", "Building the witness", "synthesis"],
-  ["ready", "Waiting for a GPU worker", "proving"],
-  ["fetching", "On its way there", "transfer"],
-  ["proving", "With a GPU worker", "proving"],
-  ["verifying", "With the coordinator", "verification"],
-];
-const RECENT_MINUTES = 10;
+import { jobButton } from "./actions.js";
+import * as api from "./api.js";
+import { may } from "./caller.js";
+import { h } from "./dom.js";
+import { count, counted, duration, fromNow, kindName, moment, percent } from "./format.js";
+import { lostNodes } from "./nodes.js";
+import { card, miner, tenantChip, tile } from "./parts.js";
+import { isMissed, postsByMiner } from "./posts.js";
 
 /** @type {Page} */
 export async function overviewPage() {
-  const [overview, nodes, turns] = await Promise.all([api.overview(), api.nodes(), api.turns()]);
-  const lanes = nodes.flatMap((node) => node.devices.map((device) => lane(node, device, turns)));
+  const [outlook, nodes] = await Promise.all([api.outlook(), may.watch() ? api.nodesWithGone() : []]);
   return () => [
-    h("div.tiles", {}, tiles(overview, nodes)),
-    refusal(overview),
-    card("Partitions by stage", null, verdict(overview), h("ol.pipeline", {}, pipeline(overview))),
-    card(
-      "GPUs",
-      lanes.length > 0 && laneLegend(),
-      lanes.length > 0
-        ? lanes
-        : empty("No GPU node is running. Start one with ", h("code", {}, "proofyard gpu-node"), "."),
-    ),
-    card(
-      "Jobs a minute",
-      legend([
-        ["done", "done"],
-        ["failed", "failed or cancelled"],
-      ]),
-      chart(overview.throughput),
-    ),
+    outlook.at_risk > 0 ? trouble(outlook) : allWell(outlook, nodes),
+    h("div.tiles", { class: !may.watch() && "two" }, jobTiles(outlook), may.watch() && clusterTiles(outlook, nodes)),
+    lostNodes(nodes, outlook.now_ms),
+    postsByMiner(outlook.posts),
+    refusals(outlook.refusals),
   ];
 }
 
-/** A refused job is in no list, so only this shows it. @param {Overview} overview */
-function refusal({ last_refusal: last }) {
-  const when = last && h("strong", {}, `A job was refused at ${moment(last.at_ms)}: `);
-  return last && h("div.card", {}, h("p.note.warning", {}, when, last.detail, " ", h("code", {}, last.code)));
-}
-
-/** @param {Minute[]} minutes */
-const doneIn = (minutes) => minutes.reduce((sum, { done }) => sum + done, 0);
-
-/** @param {Overview} overview @param {ClusterNode[]} nodes */
-function tiles({ jobs, throughput }, nodes) {
-  const lately = `${count(doneIn(throughput.slice(-RECENT_MINUTES)))} in the last ${RECENT_MINUTES}\u00a0min`;
-  const devices = nodes.flatMap((node) => node.devices);
-  const busy = devices.reduce((sum, device) => sum + device.busy_share, 0) / devices.length;
-  const synthNodes = counted(nodes.filter((node) => node.role === "synth").length, "synth node");
-  return [
-    tile("Proofs, last hour", count(doneIn(throughput)), lately, "jobs?state=done"),
-    tile(
-      "Unfinished jobs",
-      count(jobs.running + jobs.queued),
-      `${count(jobs.running)} running, ${count(jobs.queued)} queued`,
-      "jobs",
-    ),
-    tile(
-      "Failed jobs",
-      count(jobs.failed),
-      `and ${count(jobs.cancelled)} cancelled`,
-      "jobs?state=failed",
-      jobs.failed > 0,
-    ),
-    tile(
-      "GPUs busy",
-      devices.length > 0 ? percent(busy) : "–",
-      `${counted(devices.length, "device")}, ${synthNodes}`,
-      "nodes",
-    ),
-  ];
-}
-
-/** @param {string} name @param {string} figure @param {string} detail @param {string} address @param {boolean} [isBad] */
-function tile(name, figure, detail, address, isBad) {
-  const parts = [
-    h("span.muted", {}, name),
-    h("strong", { class: isBad && "error" }, figure),
-    h("span.muted", {}, detail),
-  ];
-  return h("a.card.tile", { href: `#/${address}` }, parts);
-}
-
-/** @param {Overview} overview */
-function verdict({ bottleneck, jobs }) {
-  if (bottleneck)
-    return h("p.verdict.held-up", {}, h("strong", {}, `Bottleneck: ${bottleneck.stage}. `), bottleneck.advice);
-  const [state, detail] =
-    jobs.running + jobs.queued > 0
-      ? ["Keeping up. ", "No stage holds the queue up."]
-      : ["Idle. ", "No job is waiting."];
-  return h("p.verdict", {}, h("strong", {}, state), detail);
-}
-
-/** @param {Overview} overview */
-function pipeline({ partitions, bottleneck }) {
-  const deepest = Math.max(1, ...STAGES.map(([state]) => partitions[state]));
-  return STAGES.map(([state, meaning, stage]) =>
-    h(
-      "li",
-      { class: `${state} ${stage === bottleneck?.stage ? "held-up" : ""}` },
-      h("span.name", {}, state),
-      h("strong", {}, count(partitions[state])),
-      meter(partitions[state] / deepest),
-      h("span.muted", {}, meaning),
-    ),
+/** With no job waiting none is at risk, but the next may be. @param {Outlook} outlook @param {ClusterNode[]} nodes */
+function allWell({ unfinished, posts }, nodes) {
+  const isWorking = (/** @type {string} */ role) => nodes.some((node) => node.role === role && node.state === "working");
+  const missing = may.watch() && ["gpu", "synth"].find((role) => !isWorking(role));
+  const missed = posts.find(isMissed);
+  return h(
+    "section.card.status",
+    { class: missing || missed ? "uneasy" : "well" },
+    h("h1", {}, missing ? "The next proof would wait" : "Everything is on time"),
+    h("p", {}, unfinished > 0 ? `${counted(unfinished, "job")} to do, and none at risk.` : "No job is waiting."),
+    missing && h("p", {}, `No ${missing === "gpu" ? "GPU" : "synth"} node takes work. Start or resume one.`),
+    missed && h("p", {}, "Earlier, ", jobLink(missed), ` from ${moment(missed.created_at_ms)} was missed.`),
   );
 }
 
-/** @param {Minute[]} minutes */
-function chart(minutes) {
-  const most = Math.max(...minutes.map(({ done, stopped }) => done + stopped));
-  if (most === 0) return empty("No job has ended in the last hour.");
-  const bar = (/** @type {Minute} */ { from_ms, done, stopped }) =>
-    h(
-      "div",
-      { title: `${minute(from_ms)}: ${count(done)} done, ${count(stopped)} failed or cancelled` },
-      stopped > 0 && h("span.failed", { style: `height: ${(100 * stopped) / most}%` }),
-      done > 0 && h("span.done", { style: `height: ${(100 * done) / most}%` }),
-    );
-  const ticks = [minute(minutes[0].from_ms), minute(minutes[minutes.length / 2].from_ms), "now"];
+/** @param {Job | Post} job */
+const jobLink = (job) => h("a", { href: `#/jobs/${job.id}` }, job.miner_id && `${miner(job)}'s `, kindName(job.kind));
+
+/** @param {Outlook} outlook */
+function trouble({ at_risk, risks, now_ms }) {
+  const more = at_risk - risks.length;
+  return h(
+    "section.card.status.bad",
+    {},
+    h("h1", {}, `${counted(at_risk, "proof")} ${at_risk === 1 ? "is" : "are"} at risk`),
+    h("ul.risks", {}, risks.map((found) => risk(found, now_ms))),
+    more > 0 && h("p", {}, h("a", { href: "#/jobs?state=queued" }, `And ${count(more)} more`)),
+  );
+}
+
+/** @param {Risk} found @param {number} now */
+function risk({ job, why, remedy }, now) {
+  const times = [job.due_ms && `due ${fromNow(job.due_ms, now)}`, job.eta_ms && `should end ${fromNow(job.eta_ms, now)}`];
+  const title = h("div", {}, h("strong", {}, jobLink(job)), tenantChip(job.tenant), " ", h("span.muted", {}, times.filter(Boolean).join(", ")));
+  return h("li", { key: job.id }, h("div.heading", {}, title, jobButton(job)), h("p.note", {}, why), h("p.note", {}, h("strong", {}, "To do: "), remedy));
+}
+
+/** @param {Outlook} outlook */
+function jobTiles({ unfinished, backlog_ends_ms: end, now_ms, posts }) {
+  const missed = posts.filter(isMissed).length;
+  const unknown = unfinished > 0 ? "unknown" : "none";
   return [
-    h("div.muted.scale", {}, count(most)),
-    h(
-      "div.bars",
-      { role: "img", "aria-label": `${counted(doneIn(minutes), "job")} done in the last hour` },
-      minutes.map(bar),
-    ),
-    h(
-      "div.axis",
-      {},
-      ticks.map((tick) => h("span", {}, tick)),
-    ),
+    tile("PoSts missed", count(missed), `of the last ${count(posts.length)}`, "jobs?kind=window_post", missed > 0),
+    tile("Backlog", end ? duration(end - now_ms) : unknown, counted(unfinished, "unfinished job"), "jobs"),
   ];
+}
+
+/** @param {Outlook} outlook @param {ClusterNode[]} nodes */
+function clusterTiles({ spare_share: spare }, nodes) {
+  const gone = nodes.filter((node) => node.state === "gone").length;
+  const working = nodes.filter((node) => node.state === "working").length;
+  return [
+    tile("Spare capacity", spare === null ? "–" : percent(spare), "of the cards' last minute", "pipeline"),
+    tile("Nodes lost", count(gone), `${count(working)} working`, "nodes", gone > 0),
+  ];
+}
+
+/** A refused job is in no list, so only this shows it. @param {Refusal[]} recent */
+function refusals(recent) {
+  const entry = (/** @type {Refusal} */ { at_ms, tenant, code, detail }) =>
+    h("li.note", {}, h("strong", {}, moment(at_ms)), tenantChip(tenant), " ", detail, " ", h("code", {}, code));
+  const scope = h("span.muted", {}, "At this coordinator, in the last hour");
+  return recent.length > 0 && card("Jobs refused", scope, h("ul.refusals", {}, recent.map(entry)));
 }

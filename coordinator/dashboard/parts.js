@@ -1,5 +1,6 @@
 // Pieces that several pages show.
 
+import { may } from "./caller.js";
 import { h } from "./dom.js";
 import { percent } from "./format.js";
 
@@ -80,5 +81,27 @@ export function note(job) {
 /** @param {Job} job @param {number} now */
 export const timeTaken = (job, now) => (job.ended_at_ms ?? now) - job.created_at_ms;
 
-/** @param {Job} job */
+/** @param {{miner_id: string | null}} job */
 export const miner = (job) => job.miner_id && `f0${job.miner_id}`;
+
+/** @param {string} name @param {string} figure @param {string} detail @param {string} address @param {boolean} [isBad] */
+export function tile(name, figure, detail, address, isBad) {
+  const parts = [
+    h("span.muted", {}, name),
+    h("strong", { class: isBad && "error" }, figure),
+    h("span.muted", {}, detail),
+  ];
+  return h("a.card.tile", { href: `#/${address}` }, parts);
+}
+
+/** Its state, and whether it is late or may be. @param {Job} job */
+export const badges = (job) => [
+  badge(job.state),
+  (job.late || job.at_risk) && [" ", h("span.badge.failed", {}, job.late ? "late" : "at risk")],
+];
+
+/** @param {Content[]} cells */
+export const row = (cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell ?? "–")));
+
+/** Whose something is, for a caller who sees several tenants. @param {string} tenant */
+export const tenantChip = (tenant) => tenant !== "default" && may.watch() && [" ", h("bdi.chip", {}, tenant)];

@@ -5,7 +5,7 @@ import { duration } from "./format.js";
 
 const MAX_ROOMY_ROWS = 24;
 /** In order: each timing, its name and its colour. */
-const STEPS = [
+export const STEPS = [
   ["queue_ms", "Queued", "queued"],
   ["synthesis_ms", "Synthesis", "synthesizing"],
   ["ready_ms", "Waiting for a worker", "ready"],

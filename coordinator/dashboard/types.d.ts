@@ -25,12 +25,18 @@ interface Job {
   kind: string;
   circuit: string;
   priority: string;
+  tenant: string;
   /** As text, since they may pass 2^53. */
   miner_id: string | null;
   sector_number: string | null;
   label: string | null;
   created_at_ms: number;
   ended_at_ms: number | null;
+  deadline_ms?: number;
+  due_ms?: number;
+  eta_ms?: number;
+  late: boolean;
+  at_risk: boolean;
   error?: Fault;
   waiting_for?: string;
   partitions: Partition[];
@@ -53,8 +59,62 @@ interface Overview {
   jobs: Record<JobState, number>;
   partitions: Record<string, number>;
   throughput: Minute[];
-  last_refusal: (Fault & { at_ms: number }) | null;
   bottleneck: { stage: string; advice: string } | null;
+}
+
+interface Risk {
+  job: Job;
+  why: string;
+  remedy: string;
+}
+
+interface Post extends Pick<Job, "id" | "tenant" | "miner_id" | "kind" | "state" | "created_at_ms" | "late"> {
+  margin_ms: number | null;
+}
+
+interface Refusal extends Fault {
+  at_ms: number;
+  tenant: string;
+}
+
+interface Outlook {
+  now_ms: number;
+  unfinished: number;
+  at_risk: number;
+  risks: Risk[];
+  backlog_ends_ms: number | null;
+  spare_share: number | null;
+  posts: Post[];
+  refusals: Refusal[];
+}
+
+interface Circuit {
+  name: string;
+  usual: Record<string, number>;
+}
+
+interface Caller {
+  role: "admin" | "submit" | "read";
+  tenant: string | null;
+}
+
+interface Token extends Caller {
+  id: string;
+  created_at_ms: number;
+  revoked: boolean;
+}
+
+interface Tenant {
+  name: string;
+  weight: number;
+  max_jobs: number | null;
+  counted_jobs: number;
+}
+
+interface UsageRow extends Pick<Job, "tenant" | "miner_id" | "kind"> {
+  done: number;
+  failed: number;
+  gpu_seconds: number;
 }
 
 interface Device {
@@ -72,7 +132,8 @@ interface ClusterNode {
   name: string;
   role: "synth" | "gpu";
   version: string;
-  state: "working" | "draining" | "drained";
+  state: "working" | "draining" | "drained" | "gone";
+  last_seen_ms: number;
   problems: string[];
   advice: string[];
   partitions: number;

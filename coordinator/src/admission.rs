@@ -1,15 +1,40 @@
 //! From a decoded request to a queued job. Both steps block.
 
-use proofyard_queue::{Backlog, Job, PartitionBlobs, Queue, Spec, Submission, job_span};
-use proofyard_workload::{JobRequest, Shard, Sharded, Workload, catching_panics};
+use proofyard_queue::{Backlog, Due, Job, PartitionBlobs, Queue, Spec, Submission, job_span};
+use proofyard_store::Micros;
+use proofyard_types::TokenRole;
+use proofyard_workload::{Code, JobRequest, Shard, Sharded, Workload, catching_panics};
+
+use crate::caller::Caller;
+
+/// The end of the year 9999. A later one is surely in a smaller unit.
+const LAST_DEADLINE_MS: u64 = 253_402_300_799_999;
+
+/// Who sends a job, and for how long they wait.
+#[derive(Clone)]
+pub struct Sender {
+    pub caller: Caller,
+    /// When the call times out, if it waits for the proof and says so.
+    pub leaves_at: Option<Micros>,
+}
 
 /// Checks a request, and cuts it into partitions.
 pub fn shard(
     workload: &dyn Workload,
     request: JobRequest,
+    Sender { caller, leaves_at }: Sender,
 ) -> proofyard_workload::Result<Submission> {
     let wants_partitions = request.aggregate == Some(false);
+    let deadline = request.deadline_ms.map(deadline).transpose()?;
     let sharded = catching_panics(|| workload.shard(request))?;
+    // Lowered and not refused, since the job may be a PoSt.
+    let priority = match caller.role {
+        TokenRole::Admin => sharded.priority,
+        _ => sharded
+            .priority
+            .min(workload.default_priority(sharded.kind)),
+    };
+    let time_allowed = workload.time_allowed(sharded.kind);
     let skips_aggregation = sharded.aggregated && wants_partitions;
     let mut content = content_hash(&sharded);
     // Its result is another than that of the same sector's aggregated job.
@@ -24,11 +49,25 @@ pub fn shard(
         miner_id: sharded.miner_id,
         sector_number: sharded.sector_number,
         label: sharded.label,
-        priority: sharded.priority as u8,
+        priority: priority as u8,
+        tenant: caller.tenant,
+        due: Due {
+            deadline,
+            time_allowed: time_allowed.map(|time| time.as_micros() as Micros),
+            caller_leaves: leaves_at,
+        },
     };
     let blobs = |Shard { input, statement }| PartitionBlobs { input, statement };
     let partitions = sharded.partitions.into_iter().map(blobs).collect();
     Ok(Submission { spec, partitions })
+}
+
+fn deadline(millis: u64) -> proofyard_workload::Result<Micros> {
+    if millis > LAST_DEADLINE_MS {
+        let detail = "deadline_ms is after the year 9999: it counts milliseconds since 1970";
+        return Err(Code::InvalidField.because(detail));
+    }
+    Ok(millis * 1000)
 }
 
 pub fn enqueue(
@@ -41,6 +80,7 @@ pub fn enqueue(
     tracing::info!(
         circuit = job.spec.circuit.circuit,
         partitions = job.partitions.len(),
+        tenant = job.spec.tenant.name(),
         "accepted"
     );
     Ok(job)

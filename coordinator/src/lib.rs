@@ -5,6 +5,7 @@
 //! http/, grpc/   decode a call, and translate the answer
 //! service.rs     what both servers ask of the actors and the store
 //! actors/        Coordinator admits jobs; its children verify, aggregate and reap
+//! forecast/      when each unfinished job should end
 //! views/         the store's records as the API shows them
 //! ```
 //!
@@ -13,14 +14,19 @@
 mod actors;
 mod admission;
 mod aggregation;
+mod caller;
 mod config;
+mod forecast;
 pub mod grpc;
 mod http;
 mod metrics;
 mod problem;
+mod refusals;
 mod seats;
 mod service;
 mod stopping;
+mod tls;
+mod tokens;
 mod uploads;
 mod verification;
 mod views;
@@ -36,6 +42,7 @@ use proofyard_queue::Queue;
 use proofyard_supervision::Supervisor;
 use proofyard_workload::Workload;
 use service::Service;
+pub use tls::{Certificates, TlsError};
 use tokio::sync::oneshot;
 
 /// How long the servers have to send their last answers.
@@ -79,6 +86,7 @@ pub fn start(
     workload: Arc<dyn Workload>,
     supervisor: Supervisor,
 ) -> std::io::Result<Running> {
+    queue.upgrade().map_err(std::io::Error::other)?;
     let member = Member::coordinator(queue, supervisor.clone());
     let service = Arc::new(Service::start(
         config,

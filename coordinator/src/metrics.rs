@@ -8,11 +8,14 @@ use prometheus::{
 };
 use proofyard_api::BottleneckStage;
 use proofyard_membership::{Node, Roster};
-use proofyard_queue::{Backlog, Counters, Partition, Queue, Result};
+use proofyard_queue::{Backlog, Counters, Outstanding, Partition, Result};
+use proofyard_store::Micros;
 use proofyard_types::{PartitionState, Role, State, Timing};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::views;
+use crate::caller::Caller;
+use crate::forecast::Estimate;
+use crate::views::{self, Scene};
 
 const VALID: &str = "metrics have fixed, distinct and valid names";
 /// A WinningPoSt is due within an epoch of 30 s, and a WindowPoSt within a deadline of 30 minutes.
@@ -91,10 +94,11 @@ impl Metrics {
     }
 
     /// These series, and those that it reads from the store now.
-    pub fn render(&self, queue: &Queue, limit: Backlog) -> Result<String> {
+    pub fn render(&self, scene: &Scene, limit: Backlog) -> Result<String> {
+        let Scene { queue, nodes, .. } = scene;
         let counters = queue.counters()?;
-        let nodes = Roster::of(queue).nodes()?;
-        let bottleneck = views::bottleneck(queue, &counters, &nodes)?;
+        let bottleneck = views::bottleneck(queue, &counters, nodes)?;
+        let unfinished = scene.unfinished(&Caller::administrator())?;
 
         let scrape = Scrape(Registry::new_custom(Some("proofyard".into()), None).expect(VALID));
         scrape.add(self.stage_seconds.clone());
@@ -103,8 +107,11 @@ impl Metrics {
         scrape.jobs(&counters, self.kinds);
         scrape.backlog(&counters, limit);
         scrape.bottleneck(bottleneck.map(|found| found.stage));
-        scrape.nodes(&nodes);
-        scrape.devices(&nodes);
+        scrape.deadlines(&counters, &unfinished, self.kinds, scene.now);
+        scrape.unprovable(&unfinished, nodes);
+        scrape.nodes(nodes);
+        scrape.lost_nodes(&Roster::of(queue).lost()?);
+        scrape.devices(nodes);
         Ok(TextEncoder::new()
             .encode_to_string(&scrape.0.gather())
             .expect(VALID))
@@ -154,6 +161,64 @@ impl Scrape {
             for (kind, count) in zeros().chain(counters.ever(state)) {
                 ended.with_label_values(&[kind, state.name()]).inc_by(count);
             }
+        }
+    }
+
+    fn deadlines(
+        &self,
+        counters: &Counters,
+        unfinished: &[(&Outstanding, Estimate)],
+        kinds: &[&str],
+        now: Micros,
+    ) {
+        let help = "Unfinished jobs that should end after they are due, or that nothing can prove";
+        let at_risk = self.gauge("jobs_at_risk", help, &["kind"]);
+        let late = self.gauge(
+            "jobs_late",
+            "Unfinished jobs that are past their time",
+            &["kind"],
+        );
+        let help = "Jobs that were done, or failed, after they were due";
+        let missed: IntCounterVec = self.counter("jobs_ended_late_total", help, &["kind"]);
+        for &kind in kinds {
+            let own = || unfinished.iter().filter(|(job, _)| job.kind == kind);
+            set(
+                &at_risk,
+                &[kind],
+                own().filter(|(_, estimate)| estimate.is_at_risk).count() as f64,
+            );
+            set(
+                &late,
+                &[kind],
+                own().filter(|(job, _)| job.is_late(now)).count() as f64,
+            );
+            missed.with_label_values(&[kind]);
+        }
+        for (kind, count) in counters.ever_late() {
+            missed.with_label_values(&[kind]).inc_by(count);
+        }
+    }
+
+    fn unprovable(&self, unfinished: &[(&Outstanding, Estimate)], nodes: &[Node]) {
+        let help = "Unfinished jobs that no node which takes work can prove";
+        let gauge = self.gauge("jobs_unprovable", help, &["circuit"]);
+        for offer in nodes.iter().flat_map(|node| &node.status.offers) {
+            set(&gauge, &[&offer.circuit], 0.0);
+        }
+        for (job, _) in unfinished
+            .iter()
+            .filter(|(_, estimate)| estimate.is_unprovable)
+        {
+            gauge.with_label_values(&[&job.circuit]).inc();
+        }
+    }
+
+    fn lost_nodes(&self, lost: &[Node]) {
+        let help = "Nodes that were lost in the last day, and have not come back";
+        let gauge = self.gauge("nodes_gone", help, &["role"]);
+        for role in Role::ALL {
+            let count = lost.iter().filter(|node| node.role == role).count();
+            set(&gauge, &[role.into()], count as f64);
         }
     }
 

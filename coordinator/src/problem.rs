@@ -24,11 +24,14 @@ pub struct Problem {
 pub enum ProblemCode {
     AddressNotAllowed,
     CrossOrigin,
+    DeadlinePassed,
+    Forbidden,
     JobTooLarge,
     NoProof,
     NoSuchJob,
     NoSuchNode,
     NoSuchRoute,
+    NoSuchToken,
     QueueFull,
     Stopping,
     StoreUnavailable,
@@ -49,14 +52,17 @@ impl ProblemCode {
     /// A problem of this kind, with the status that it usually has.
     pub fn because(self, detail: impl ToString) -> Problem {
         let status = match self {
-            Self::AddressNotAllowed | Self::CrossOrigin => StatusCode::FORBIDDEN,
+            Self::AddressNotAllowed | Self::CrossOrigin | Self::Forbidden => StatusCode::FORBIDDEN,
             Self::JobTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::NoProof => StatusCode::CONFLICT,
-            Self::NoSuchJob | Self::NoSuchNode | Self::NoSuchRoute => StatusCode::NOT_FOUND,
+            Self::NoSuchJob | Self::NoSuchNode | Self::NoSuchRoute | Self::NoSuchToken => {
+                StatusCode::NOT_FOUND
+            }
             Self::QueueFull => StatusCode::TOO_MANY_REQUESTS,
             Self::Stopping | Self::StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
-            Self::UploadFailed
+            Self::DeadlinePassed
+            | Self::UploadFailed
             | Self::Workload(Code::InvalidJson | Code::MissingField | Code::InvalidField) => {
                 StatusCode::BAD_REQUEST
             }
@@ -106,7 +112,8 @@ impl From<QueueError> for Problem {
     fn from(error: QueueError) -> Self {
         let code = match error {
             QueueError::NoSuchJob(_) => ProblemCode::NoSuchJob,
-            QueueError::Full(_) => ProblemCode::QueueFull,
+            QueueError::Full(_) | QueueError::OverQuota(_) => ProblemCode::QueueFull,
+            QueueError::DeadlinePassed { .. } => ProblemCode::DeadlinePassed,
             QueueError::Store(_) => ProblemCode::StoreUnavailable,
         };
         code.because(error)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Addr;
-use proofyard_api::{JobView, NodeView, Overview};
+use proofyard_api::{JobView, NodeView};
 use proofyard_membership::{Member, Node, Roster};
 use proofyard_queue::{Job, Queue};
 use proofyard_supervision::{Supervisor, ask};
@@ -14,14 +14,19 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
-use crate::actors::{Coordinator, GetLastRefusal, Refused, Submit, WhenFull};
+use crate::actors::{Coordinator, Submit, WhenFull};
+use crate::admission::Sender;
+use crate::caller::Caller;
 use crate::config::Config;
+use crate::forecast::Forecasts;
 use crate::metrics::{Metrics, Via};
 use crate::problem::{Answer, Problem, ProblemCode};
+use crate::refusals::Refusals;
 use crate::seats::Seats;
 use crate::stopping::Stopping;
+use crate::tokens::{self, KnownTokens};
 use crate::uploads::{UploadPermit, Uploads};
-use crate::views;
+use crate::views::{self, Scene};
 
 /// Clients' calls to the store at a time. The other connections are for WinningPoSts and the actors.
 const STORE_CALLS: usize = 12;
@@ -38,6 +43,9 @@ pub struct Service {
     pub workload: Arc<dyn Workload>,
     pub uploads: Uploads,
     pub stopping: Stopping,
+    pub refusals: Arc<Refusals>,
+    pub tokens: Arc<KnownTokens>,
+    forecasts: Arc<Forecasts>,
     store_calls: Arc<Semaphore>,
     coordinator: Addr<Coordinator>,
     metrics: Metrics,
@@ -87,6 +95,9 @@ impl Service {
             workload,
             uploads: Uploads::default(),
             stopping: Stopping::default(),
+            refusals: Arc::default(),
+            tokens: Arc::default(),
+            forecasts: Arc::default(),
             store_calls: Semaphore::new(STORE_CALLS).into(),
             metrics,
             started: Instant::now(),
@@ -119,10 +130,46 @@ impl Service {
         Ok(answer.await??)
     }
 
+    /// The same, for a view that needs the nodes, the time and the forecasts.
+    pub async fn with_scene<T: Send + 'static>(
+        &self,
+        class: Class,
+        view: impl FnOnce(&Scene) -> proofyard_queue::Result<T> + Send + 'static,
+    ) -> Answer<T> {
+        let forecasts = self.forecasts.clone();
+        self.with_queue_for(class, move |queue| view(&Scene::now(queue, &forecasts)?))
+            .await
+    }
+
+    /// The holder of a tenant's token, if it is good.
+    pub async fn holder_of(&self, secret: &str) -> Answer<Option<Caller>> {
+        let hash = tokens::hash_of(secret);
+        if let Some(caller) = self.tokens.recent(&hash) {
+            return Ok(Some(caller));
+        }
+        // A known holder may be bringing a WinningPoSt. Only strangers wait their turn.
+        let class = if self.tokens.was_good(&hash) {
+            Class::Express
+        } else {
+            Class::Normal
+        };
+        let tokens = self.tokens.clone();
+        self.with_queue_for(class, move |queue| tokens.check(queue, hash))
+            .await
+    }
+
+    /// One that the caller sees.
+    pub async fn job(&self, caller: &Caller, id: Uuid, class: Class) -> Answer<Job> {
+        let caller = caller.clone();
+        self.with_queue_for(class, move |queue| caller.job(queue, id))
+            .await
+    }
+
     /// Hands a request to the coordinator actor, and returns the job once it is in the queue.
     pub async fn submit(
         &self,
         request: JobRequest,
+        sender: Sender,
         permit: Arc<UploadPermit>,
         when_full: WhenFull,
     ) -> Answer<Job> {
@@ -132,6 +179,7 @@ impl Service {
         let coordinator = self.coordinator.clone().recipient();
         let answer = ask(&coordinator, |reply| Submit {
             request,
+            sender,
             permit,
             when_full,
             reply,
@@ -140,16 +188,17 @@ impl Service {
     }
 
     /// A server calls this for each job that it turns away, at whatever step.
-    pub fn note_refusal(&self, via: Via, problem: &Problem) {
-        tracing::warn!(via = via.name(), code = problem.code.name(), cause = ?problem.detail, "refused a job");
+    pub fn note_refusal(&self, via: Via, caller: &Caller, problem: &Problem) {
+        tracing::warn!(via = via.name(), tenant = caller.tenant.name(), code = problem.code.name(), cause = ?problem.detail, "refused a job");
         self.metrics.note_refused(via);
-        self.coordinator.do_send(Refused(problem.clone()));
+        self.refusals.note(&caller.tenant, problem);
     }
 
     /// The job, once it has ended or the deadline has passed; or sooner, if there is no seat to wait
     /// in or the coordinator stops. It waits through an outage of the store.
     pub async fn ending(
         &self,
+        caller: &Caller,
         id: Uuid,
         mut class: Class,
         deadline: Option<Instant>,
@@ -158,7 +207,7 @@ impl Service {
         let mut news = self.queue.watch_ending(id);
         let mut seat = None;
         loop {
-            let found = self.with_queue_for(class, move |queue| queue.job(id)).await;
+            let found = self.job(caller, id, class).await;
             let pause = match &found {
                 Ok(job) if job.ending.is_some() => return found,
                 Ok(job) if job.spec.circuit.express => {
@@ -185,17 +234,16 @@ impl Service {
     }
 
     /// Queues a failed or cancelled job again.
-    pub async fn retry(&self, id: Uuid) -> Answer<Job> {
+    pub async fn retry(&self, caller: &Caller, id: Uuid) -> Answer<Job> {
+        self.job(caller, id, Class::Normal).await?;
         let config = self.config.clone();
         self.with_queue(move |queue| queue.retry(id, |spec| config.backlog_for(spec)))
             .await
     }
 
     pub async fn view(&self, job: Job) -> Answer<JobView> {
-        self.with_queue_for(job.spec.circuit.class(), |queue| {
-            Ok(views::job(job, &Roster::of(queue).nodes()?, queue.now()?))
-        })
-        .await
+        self.with_scene(job.spec.circuit.class(), |scene| views::job(scene, job))
+            .await
     }
 
     /// The live ones, by name.
@@ -206,28 +254,23 @@ impl Service {
 
     /// Returns the node as it will be once it has read the order.
     pub async fn set_draining(&self, name: String, draining: bool) -> Answer<NodeView> {
-        let unknown = ProblemCode::NoSuchNode.because(format!("there is no live node {name:?}"));
-        let order = move |queue: &Queue| {
-            let roster = Roster::of(queue);
+        let unknown = ProblemCode::NoSuchNode.because(format!("there is no node {name:?}"));
+        let order = move |scene: &Scene| {
+            let roster = Roster::of(scene.queue);
             roster.order(&name, |orders, _| orders.drain = draining)?;
-            Ok(roster.node(&name)?)
+            Ok(match roster.node(&name)? {
+                Some(node) => Some(views::node(Node { draining, ..node }, &scene.nodes)),
+                None => roster.lost_node(&name)?.map(views::lost_node),
+            })
         };
-        let node = self.with_queue(order).await?.ok_or(unknown)?;
-        Ok(views::node(Node { draining, ..node }, &self.nodes().await?))
-    }
-
-    pub async fn overview(&self) -> Answer<Overview> {
-        let refusal = self.coordinator.send(GetLastRefusal).await;
-        let refusal = refusal.map_err(|_| Problem::cut_short())?;
-        self.with_queue(|queue| views::overview(queue, refusal))
-            .await
+        self.with_scene(Class::Normal, order).await?.ok_or(unknown)
     }
 
     /// In Prometheus's text format.
     pub async fn metrics(&self) -> Answer<String> {
         let metrics = self.metrics.clone();
         let limit = self.config.backlog;
-        self.with_queue(move |queue| metrics.render(queue, limit))
+        self.with_scene(Class::Normal, move |scene| metrics.render(scene, limit))
             .await
     }
 

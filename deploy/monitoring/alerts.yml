@@ -20,6 +20,38 @@ groups:
           summary: No {{ $labels.role }} node takes work
           description: Start one, or resume one that is drained.
 
+      - alert: ProofyardPostAtRisk
+        expr: max by (kind) (proofyard_jobs_at_risk{kind=~"window_post|winning_post"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A {{ $labels.kind }} job will not be on time
+          description: The dashboard's overview says whose it is, why, and what to do.
+
+      - alert: ProofyardPostMissed
+        expr: >-
+          max by (kind) (increase(proofyard_jobs_ended_late_total{kind=~"window_post|winning_post"}[30m])) > 0
+          or max by (kind) (proofyard_jobs_late{kind=~"window_post|winning_post"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A {{ $labels.kind }} job was not done in time
+          description: The dashboard's overview has its miner, and its own page says where the time went.
+
+      - alert: ProofyardCircuitUnprovable
+        expr: max by (circuit) (proofyard_jobs_unprovable) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No node can prove {{ $labels.circuit }}, and its jobs wait
+          description: Each job says what it waits for.
+
+      - alert: ProofyardNodeLost
+        expr: max by (role) (proofyard_nodes_gone) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.role }} node was lost, and has not come back
+          description: The dashboard's overview names it. Restart it, or have it forgotten there.
+
       - alert: ProofyardDeviceSetAside
         expr: max by (node, device) (proofyard_device_set_aside) == 1
         labels: {severity: warning}
@@ -106,4 +138,4 @@ groups:
         labels: {severity: info}
         annotations:
           summary: The GPUs wait for {{ $labels.stage }}
-          description: The dashboard's overview says what to add.
+          description: The dashboard's pipeline says what to add.

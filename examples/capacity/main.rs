@@ -10,15 +10,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use proofyard_api::{Client, NewToken};
 use proofyard_membership::{Member, Status};
 use proofyard_queue::{Backlog, Claimer, Filter, Queue};
 use proofyard_store::RedisStore;
 use proofyard_supervision::{Supervisor, blocking};
-use proofyard_types::{Class, Role, State};
+use proofyard_types::{Class, Role, State, TokenRole};
 use proofyard_wire::Exchange;
 use stand_in::{PARTITIONS, StandIn, circuit, pretend_to_be_a_device};
 
 const SAMPLES: usize = 100;
+const TENANTS: usize = 100;
 const DEVICES: usize = 8;
 const SYNTH_NODES: usize = 8;
 const REAL_JOBS: u64 = 4;
@@ -29,6 +31,8 @@ struct Bench {
     agent: ureq::Agent,
     url: String,
     queue: Queue,
+    /// One for each tenant.
+    tokens: Vec<String>,
 }
 
 fn median_millis(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
@@ -49,8 +53,16 @@ impl Bench {
         Ok(())
     }
 
-    fn submit_small(&self) -> Result<()> {
-        self.submit(uuid::Uuid::new_v4().to_string().as_bytes())
+    /// For one of the first so many tenants.
+    fn submit_small(&self, tenants: usize) -> Result<()> {
+        let token = &self.tokens[rand::random::<usize>() % tenants];
+        let request = self
+            .agent
+            .post(&self.url)
+            .header("Authorization", format!("Bearer {token}"));
+        let mut response = request.send(uuid::Uuid::new_v4().to_string())?;
+        response.body_mut().read_to_vec()?;
+        Ok(())
     }
 
     fn list(&self) -> Result<()> {
@@ -63,9 +75,9 @@ impl Bench {
         Ok(self.queue.counters()?.unfinished_from(0))
     }
 
-    fn latencies_with(&self, queued: u64) -> Result<()> {
+    fn latencies_with(&self, queued: u64, tenants: usize) -> Result<()> {
         for _ in self.unfinished()?..queued {
-            self.submit_small()?;
+            self.submit_small(tenants)?;
         }
         let list = median_millis(|| self.list())?;
 
@@ -80,9 +92,9 @@ impl Bench {
             self.queue.release(lease.into())?;
         }
 
-        let submit = median_millis(|| self.submit_small())?;
+        let submit = median_millis(|| self.submit_small(tenants))?;
         println!(
-            "{queued:>6} jobs queued: submit {submit:.2} ms, claim {claim:.2} ms, list {list:.2} ms"
+            "{queued:>6} jobs of {tenants:>3} tenants queued: submit {submit:.2} ms, claim {claim:.2} ms, list {list:.2} ms"
         );
         Ok(())
     }
@@ -106,7 +118,13 @@ impl Bench {
             offers: vec![circuit()],
             ..Status::default()
         };
-        let member = Member::node(self.queue.clone(), Role::Gpu, status, supervisor)?;
+        let member = Member::node(
+            self.queue.clone(),
+            "gpu".into(),
+            Role::Gpu,
+            status,
+            supervisor,
+        )?;
         for _ in 0..DEVICES {
             actix::spawn(pretend_to_be_a_device(member.clone(), exchange.clone()));
         }
@@ -138,20 +156,30 @@ impl Bench {
     }
 }
 
-/// Returns the URL that takes jobs.
+fn create_tokens(address: &str) -> Result<Vec<String>> {
+    let client = Client::new(address, None)?;
+    let create = |number| {
+        let wanted = NewToken {
+            tenant: Some(format!("tenant {number}").parse()?),
+            role: TokenRole::Submit,
+        };
+        client
+            .create_token(&wanted)?
+            .token
+            .context("it has no secret")
+    };
+    (0..TENANTS).map(create).collect()
+}
+
+/// Returns its address.
 fn start_coordinator(queue: &Queue, supervisor: &Supervisor) -> Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
-    let url = format!("http://{}/v1/jobs", listener.local_addr()?);
-    let config = proofyard_coordinator::Config {
-        connections: 256,
-        token: None,
-        grpc_allow: Vec::new(),
-        backlog: Backlog {
-            jobs: u64::MAX,
-            bytes: u64::MAX,
-        },
-        retention: Duration::MAX,
+    let address = listener.local_addr()?.to_string();
+    let backlog = Backlog {
+        jobs: u64::MAX,
+        bytes: u64::MAX,
     };
+    let config = proofyard_coordinator::Config::open(backlog, 256);
     proofyard_coordinator::start(
         config,
         listener,
@@ -160,7 +188,7 @@ fn start_coordinator(queue: &Queue, supervisor: &Supervisor) -> Result<String> {
         Arc::new(StandIn),
         supervisor.clone(),
     )?;
-    Ok(url)
+    Ok(address)
 }
 
 fn start_synth_nodes(queue: &Queue, exchange: &Exchange, supervisor: &Supervisor) -> Result<()> {
@@ -170,8 +198,9 @@ fn start_synth_nodes(queue: &Queue, exchange: &Exchange, supervisor: &Supervisor
         memory_bytes: 1 << 34,
         step_limit: Duration::from_secs(60),
     };
-    for _ in 0..SYNTH_NODES {
+    for number in 0..SYNTH_NODES {
         proofyard_synth_node::start(
+            format!("synth-{number}"),
             config,
             queue.clone(),
             Arc::new(StandIn),
@@ -185,14 +214,16 @@ fn start_synth_nodes(queue: &Queue, exchange: &Exchange, supervisor: &Supervisor
 async fn measure(queue: Queue, supervisor: Supervisor) -> Result<()> {
     let exchange = Exchange::default();
     start_synth_nodes(&queue, &exchange, &supervisor)?;
+    let address = start_coordinator(&queue, &supervisor)?;
     let bench = Bench {
         agent: ureq::Agent::config_builder().proxy(None).build().into(),
-        url: start_coordinator(&queue, &supervisor)?,
+        url: format!("http://{address}/v1/jobs"),
+        tokens: blocking(move || create_tokens(&address)).await?,
         queue,
     };
-    for queued in [100, 10_000] {
+    for (queued, tenants) in [(100, 1), (10_000, TENANTS)] {
         let bench = bench.clone();
-        blocking(move || bench.latencies_with(queued)).await?;
+        blocking(move || bench.latencies_with(queued, tenants)).await?;
     }
     bench.clone().work_off_backlog(exchange, supervisor).await?;
     blocking(move || bench.admit_real_jobs()).await

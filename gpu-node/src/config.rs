@@ -12,6 +12,7 @@ pub type LoadProgress = fn(&str, u64) -> Box<dyn Fn(u64) + Sync>;
 /// A GPU node's settings.
 #[derive(Clone)]
 pub struct Config {
+    pub name: String,
     /// Their ordinals.
     pub devices: Vec<u32>,
     pub workers_per_device: usize,

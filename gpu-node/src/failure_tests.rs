@@ -97,6 +97,7 @@ impl Node {
         let cluster = TestCluster::new();
         let exchange = Exchange::default();
         let config = Config {
+            name: "gpu".into(),
             devices: (0..host.cards).collect(),
             workers_per_device,
             memory_limit: None,

@@ -10,7 +10,9 @@ use actix::{
 };
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 use proofyard_groth16::host_memory;
-use proofyard_membership::{LoadOrder, LoadOutcome, Member, Node, Orders, Roster, Status};
+use proofyard_membership::{
+    JoinError, LoadOrder, LoadOutcome, Member, Node, Orders, Roster, Status,
+};
 use proofyard_queue::Queue;
 use proofyard_supervision::{ExitGuard, Fatal, Supervisor, ask, blocking};
 use proofyard_types::{CircuitSpec, DeviceInfo, Fault, Role};
@@ -157,7 +159,7 @@ impl GpuNode {
         devices: Vec<OpenDevice>,
         unopened: Vec<Unopened>,
         supervisor: Supervisor,
-    ) -> proofyard_queue::Result<Member> {
+    ) -> Result<Member, JoinError> {
         let listed = unopened
             .iter()
             .map(|device| (device.info.ordinal, device.info.clone()));
@@ -174,6 +176,7 @@ impl GpuNode {
         let mut context = Context::<Self>::new();
         let member = Member::node(
             queue,
+            opener.config.name.clone(),
             Role::Gpu,
             overview.status(),
             context.address().recipient(),

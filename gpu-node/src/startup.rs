@@ -23,7 +23,7 @@ pub enum StartError {
     #[error("no device can be used: {0}")]
     NoDevice(String),
     #[error(transparent)]
-    Queue(#[from] proofyard_queue::Error),
+    Join(#[from] proofyard_membership::JoinError),
 }
 
 /// A node whose devices are tested, and whose express circuits are warm.

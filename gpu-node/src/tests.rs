@@ -11,7 +11,7 @@ use proofyard_groth16::{
     Arena, Assignment, Backend, Circuit, Device, DeviceOptions, DeviceStatus, Error, KernelTimes,
     ParamFile, Progress, Prover, Scheduler, SelfTest, Staged, Sums,
 };
-use proofyard_membership::{LoadOrder, Member, Node, Roster};
+use proofyard_membership::{LoadOrder, Member, Node, Parting, Roster};
 use proofyard_queue::Stage;
 use proofyard_supervision::{Fatal, Supervisor, root};
 use proofyard_test_cluster::{PATIENCE, TestCluster, circuit, eventually};
@@ -241,6 +241,7 @@ impl Fixture {
         *script.catalog.lock().unwrap() = vec![normal(), other()];
         let exchange = Exchange::default();
         let config = Config {
+            name: "gpu".into(),
             devices: (0..devices).collect(),
             workers_per_device: 1,
             memory_limit: None,
@@ -401,7 +402,7 @@ async fn what_is_fatal_for_a_partition_ends_the_node_and_costs_an_attempt() {
         node.script.arrange(mishap);
         let job = node.feed(&normal()).await;
         let cause = fatal.await.to_string();
-        node.member.leave().await;
+        node.member.leave(Parting::Planned).await;
         let partition = node.cluster.await_state(job, PartitionState::Queued).await;
         assert_eq!(partition.attempts, 1);
         let fault = partition.last_fault.unwrap();

@@ -55,8 +55,13 @@ impl Targets {
             .iter()
             .rev()
             .try_for_each(|job| change(&client, job.id).map(|changed| jobs.push(changed)));
-        self.connection
-            .print(&JobPage { jobs, next: None }, describe_page)?;
+        self.connection.print(
+            &JobPage {
+                jobs,
+                ..JobPage::default()
+            },
+            describe_page,
+        )?;
         Ok(outcome?)
     }
 }

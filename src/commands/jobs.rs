@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use proofyard_api::{Client, DEFAULT_URL, JobView, PartitionView};
+use proofyard_api::{Client, DEFAULT_URL, JobOptions, JobView, PartitionView};
 use proofyard_types::Timing;
 use proofyard_workload::JobOverrides;
 
 use crate::commands::selection::{JobName, miner_number};
-use crate::terminal::{job_progress, note, or_dash, print};
+use crate::flags::times::{self, Moment};
+use crate::terminal::{job_progress, note, or_dash, print, warn};
 
 /// How a client command reaches the coordinator, and prints its answer.
 #[derive(Args)]
@@ -18,7 +19,7 @@ pub struct Connection {
     /// The coordinator
     #[arg(long, env = "PROOFYARD_URL", default_value = DEFAULT_URL)]
     url: String,
-    /// The coordinator's token
+    /// The coordinator's token, or a tenant's
     #[arg(long, env = "PROOFYARD_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// Print JSON
@@ -132,6 +133,9 @@ pub struct Submit {
     /// Higher goes first [default: the file's, or else that of its kind]
     #[arg(long, value_parser = ["low", "normal", "high", "critical"], ignore_case = true)]
     priority: Option<String>,
+    /// Fail it unless it is done by then: a length of time such as 20m, or an RFC 3339 time
+    #[arg(long, value_name = "WHEN")]
+    deadline: Option<Moment>,
     /// Return a non-interactive PoRep's partition proofs, to aggregate with other sectors' yourself
     #[arg(long)]
     no_aggregation: bool,
@@ -143,12 +147,7 @@ pub struct Submit {
 
 impl Submit {
     pub fn run(self) -> Result<()> {
-        let mut request = self.job.read(self.label)?;
-        if let Some(priority) = self.priority {
-            let mut body: serde_json::Value = serde_json::from_slice(&request)?;
-            body["priority"] = priority.to_lowercase().into();
-            request = serde_json::to_vec(&body)?;
-        }
+        let request = self.job.read(self.label)?;
         if let Some(output) = &self.outcome.output {
             ensure!(
                 !is_same_file(output, &self.job.file),
@@ -156,11 +155,16 @@ impl Submit {
             );
         }
         let client = self.connection.client()?;
-        let job = if self.no_aggregation {
-            client.submit_unaggregated(&request)?
-        } else {
-            client.submit(&request)?
+        let options = JobOptions {
+            deadline_ms: self.deadline.map(Moment::ahead),
+            aggregate: self.no_aggregation.then_some(false),
+            priority: self
+                .priority
+                .map(|name| name.to_lowercase().parse())
+                .transpose()?,
         };
+        let job = client.submit_with(&request, options)?;
+        warn(&job.warnings);
         self.outcome.deliver(&self.connection, &client, job)
     }
 }
@@ -197,6 +201,17 @@ pub fn describe(job: &JobView) -> String {
     let mut lines = vec![format!("job {}  {}  {state}", job.id, job.circuit)];
     if let Some(label) = &job.label {
         lines.push(format!("label: {label:?}"));
+    }
+    if !job.tenant.is_default() {
+        lines.push(format!("tenant: {:?}", job.tenant.name()));
+    }
+    if let Some(due) = job.due_ms {
+        let late = if job.late { " (late)" } else { "" };
+        lines.push(format!("due: {}{late}", times::shown(due)));
+    }
+    if let Some(eta) = job.eta_ms {
+        let risk = if job.at_risk { " (at risk)" } else { "" };
+        lines.push(format!("should end: {}{risk}", times::shown(eta)));
     }
     if let Some(what) = &job.waiting_for {
         lines.push(format!("waiting for {what}"));

@@ -9,6 +9,7 @@ use proofyard_api::{Client, JobPage, JobView, NodeView};
 
 use crate::commands::jobs::Connection;
 use crate::commands::selection::Filters;
+use crate::flags::times;
 use crate::terminal::{or_dash, partitions_done, table};
 
 const DRAIN_POLL: Duration = Duration::from_millis(200);
@@ -56,6 +57,11 @@ fn job_row(job: &JobView) -> [String; 8] {
     } else {
         String::new()
     };
+    let note = match (job.late, job.at_risk) {
+        (true, _) => format!("LATE {note}"),
+        (_, true) => format!("AT RISK {note}"),
+        _ => note,
+    };
     [
         job.id.to_string(),
         job.circuit.clone(),
@@ -71,13 +77,21 @@ fn job_row(job: &JobView) -> [String; 8] {
 /// The flags of `nodes`.
 #[derive(Args)]
 pub struct Nodes {
+    /// Also those that were lost in the last day
+    #[arg(long)]
+    gone: bool,
     #[command(flatten)]
     connection: Connection,
 }
 
 impl Nodes {
     pub fn run(self) -> Result<()> {
-        let nodes = self.connection.client()?.nodes()?;
+        let client = self.connection.client()?;
+        let nodes = if self.gone {
+            client.nodes_with_gone()?
+        } else {
+            client.nodes()?
+        };
         self.connection.print(&nodes, |nodes| describe_nodes(nodes))
     }
 }
@@ -93,6 +107,13 @@ fn describe_nodes(nodes: &[NodeView]) -> String {
     ];
     let mut text = table(heading, nodes.iter().map(node_row));
     for node in nodes {
+        if node.state == "gone" {
+            text += &format!(
+                "\n{}: last seen at {}",
+                node.name,
+                times::shown(node.last_seen_ms)
+            );
+        }
         for problem in &node.problems {
             text += &format!("\n{}: {problem}", node.name);
         }
@@ -144,7 +165,7 @@ impl Drain {
             client.drain(&self.node)?
         };
         // The answer to the order is not yet the node's own word.
-        if self.wait {
+        if self.wait && node.state != "gone" {
             node = wait_until_drained(&client, &node.name)?;
         }
         self.connection

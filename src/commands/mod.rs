@@ -11,4 +11,6 @@ pub mod params;
 pub mod sample;
 pub mod selection;
 pub mod servers;
+pub mod tenants;
+pub mod usage;
 pub mod verify;

@@ -4,7 +4,10 @@ use anyhow::{Result, bail};
 use clap::Args;
 use proofyard_api::{Client, JobPage, JobView};
 use proofyard_filecoin::Kind;
+use proofyard_types::Tenant;
 use uuid::Uuid;
+
+use crate::terminal::warn;
 
 /// The coordinator searches by no shorter start.
 const LEAST_ID_CHARACTERS: usize = 6;
@@ -17,6 +20,8 @@ pub struct Filters {
     state: Option<String>,
     #[arg(long, value_parser = KindParser)]
     kind: Option<Kind>,
+    #[arg(long, value_name = "NAME")]
+    tenant: Option<Tenant>,
     /// A number or an ID address
     #[arg(long, value_name = "N", value_parser = miner_number)]
     miner: Option<u64>,
@@ -59,7 +64,8 @@ impl clap::builder::TypedValueParser for KindParser {
 impl Filters {
     pub fn page(&self, client: &Client, limit: u64, after: Option<String>) -> Result<JobPage> {
         let number = |value: Option<u64>| value.map(|value| value.to_string());
-        Ok(client.jobs([
+        let page = client.jobs([
+            ("tenant", self.tenant.as_ref().map(Tenant::to_string)),
             ("state", self.state.clone()),
             ("kind", self.kind.map(|kind| kind.name().into())),
             ("miner", number(self.miner)),
@@ -68,7 +74,9 @@ impl Filters {
             ("search", self.search.clone()),
             ("limit", number(Some(limit))),
             ("after", after),
-        ])?)
+        ])?;
+        warn(&page.warnings);
+        Ok(page)
     }
 
     /// From every page.

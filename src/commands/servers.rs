@@ -28,7 +28,8 @@ struct Joining {
 
 impl Joining {
     fn cluster(&self) -> Result<Cluster> {
-        Ok(Cluster::on(self.state.redis_queue(&self.store)?))
+        let queue = self.state.redis_queue(&self.store)?;
+        Ok(Cluster::on(queue, self.state.data.clone()))
     }
 }
 
@@ -98,6 +99,7 @@ impl Up {
         Cluster {
             queue,
             node: self.node,
+            data: self.state.data,
             coordinator: Some(coordinator),
             synth: Some(self.synth),
             gpu: Some(gpu),
@@ -127,6 +129,7 @@ impl Coordinator {
         let workload = FilecoinWorkload::new(params, false);
         Cluster {
             node: NodeFlags {
+                name: None,
                 step_timeout: None,
                 grace: self.grace,
             },

@@ -1,6 +1,7 @@
 //! A coordinator's flags: where it listens, who may call, and how much it keeps.
 
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -8,7 +9,9 @@ use bytesize::ByteSize;
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use clap::{Args, value_parser};
 use ipnet::IpNet;
+use proofyard_coordinator::Certificates;
 use proofyard_queue::Backlog;
+use proofyard_types::Tenant;
 
 use crate::host;
 use crate::listeners::{is_open, socket_path};
@@ -27,12 +30,28 @@ pub struct ApiFlags {
         default_value = DEFAULT_LISTEN
     )]
     pub listen: String,
-    /// Bearer token that HTTP clients must send. Required unless --listen is on loopback
+    /// The administrator's bearer token. Required unless --listen is on loopback
     #[arg(long, env = "PROOFYARD_TOKEN", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
     token: Option<String>,
     /// Serve HTTP to other hosts without a token
     #[arg(long, env = "PROOFYARD_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     allow_anonymous: bool,
+    /// Serve HTTP over TLS, with this certificate chain in PEM. A renewed file is picked up
+    #[arg(
+        long,
+        env = "PROOFYARD_TLS_CERT",
+        value_name = "FILE",
+        requires = "tls_key"
+    )]
+    tls_cert: Option<PathBuf>,
+    /// Its private key, in PEM
+    #[arg(
+        long,
+        env = "PROOFYARD_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
+    tls_key: Option<PathBuf>,
     /// Where Curio calls: HOST:PORT, unix:///PATH or off
     #[arg(
         long,
@@ -41,9 +60,12 @@ pub struct ApiFlags {
         default_value = "127.0.0.1:9820"
     )]
     pub grpc: String,
-    /// The only addresses and networks that may call gRPC, such as 10.0.0.5,10.1.0.0/16 [default: loopback]
+    /// The only addresses and networks that may call gRPC, such as 10.0.0.5,10.1.0.0/16 [default: loopback, and those of --grpc-tenant]
     #[arg(long, env = "PROOFYARD_GRPC_ALLOW", value_name = "LIST", value_delimiter = ',', value_parser = network)]
     grpc_allow: Vec<IpNet>,
+    /// The tenant of gRPC calls from an address or a network, such as 10.1.0.0/16=acme. Give it once for each, or as a list
+    #[arg(long, env = "PROOFYARD_GRPC_TENANT", value_name = "NETWORK=NAME", value_delimiter = ',', value_parser = network_and_tenant)]
+    grpc_tenant: Vec<(IpNet, Tenant)>,
     /// Refuse jobs while this many are unfinished. High and critical ones have twice the room
     #[arg(long, env = "PROOFYARD_MAX_JOBS", value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u64).range(1..))]
     max_jobs: u64,
@@ -76,6 +98,14 @@ fn network(text: &str) -> Result<IpNet, String> {
     }
 }
 
+fn network_and_tenant(text: &str) -> Result<(IpNet, Tenant), String> {
+    let (address, name) = text
+        .split_once('=')
+        .ok_or("give NETWORK=NAME, such as 10.1.0.0/16=acme")?;
+    let tenant = name.parse::<Tenant>().map_err(|cause| cause.to_string())?;
+    Ok((network(address)?, tenant))
+}
+
 impl ApiFlags {
     /// `None` if gRPC is off.
     pub fn grpc_address(&self) -> Option<&str> {
@@ -96,10 +126,16 @@ impl ApiFlags {
         };
         // A unix socket has its file's permissions instead.
         if socket_path(grpc).is_some() {
+            ensure!(
+                self.grpc_tenant.is_empty(),
+                "--grpc-tenant goes by address, and callers of a unix socket have none"
+            );
             return Ok(());
         }
         ensure!(
-            !is_open("--grpc", grpc)? || !self.grpc_allow.is_empty(),
+            !is_open("--grpc", grpc)?
+                || !self.grpc_allow.is_empty()
+                || !self.grpc_tenant.is_empty(),
             "--grpc {grpc} is open to other hosts, and Curio sends no credentials: list its hosts in --grpc-allow"
         );
         Ok(())
@@ -122,9 +158,9 @@ impl ApiFlags {
         if !self.grpc_allow.is_empty() {
             return self.grpc_allow.clone();
         }
-        LOOPBACK
-            .map(|text| text.parse().expect("a valid network"))
-            .into()
+        let loopback = LOOPBACK.map(|text| text.parse().expect("a valid network"));
+        let tenants = self.grpc_tenant.iter().map(|(network, _)| *network);
+        tenants.chain(loopback).collect()
     }
 
     pub fn config(&self) -> Result<proofyard_coordinator::Config> {
@@ -135,8 +171,12 @@ impl ApiFlags {
         );
         ensure!(self.max_backlog.0 > 0, "--max-backlog must be above 0");
         self.check_guarded()?;
+        let files = self.tls_cert.clone().zip(self.tls_key.clone());
+        let tls = files.map(|(chain, key)| Certificates::watch(chain, key));
         Ok(proofyard_coordinator::Config {
             token,
+            tls: tls.transpose()?,
+            grpc_tenants: self.grpc_tenant.clone(),
             grpc_allow: self.grpc_callers(),
             backlog: Backlog {
                 jobs: self.max_jobs,

@@ -5,6 +5,7 @@ mod devices;
 mod nodes;
 mod only;
 mod storage;
+pub mod times;
 
 pub use api::{ApiFlags, DEFAULT_LISTEN};
 use clap::Args;

@@ -10,13 +10,17 @@ use proofyard_groth16::{Backend, host_memory};
 
 use super::devices::{DeviceName, Selection};
 use super::only::Circuits;
+use crate::node_names;
 
 const STEP_LIMIT: Duration = Duration::from_secs(180);
 const CPU_PROVING_LIMIT: Duration = Duration::from_secs(6 * 3600);
 
-/// The time limits of either kind of node.
+/// The name and time limits of either kind of node.
 #[derive(Args)]
 pub struct NodeFlags {
+    /// The node's name. With `up` it is the GPU node's, and the synth node is NAME-synth [default: one that is kept in --data]
+    #[arg(long, env = "PROOFYARD_NAME", value_parser = node_names::parse)]
+    pub name: Option<String>,
     /// Seconds after which synthesising or proving one partition is taken to have hung. The device is set aside, and a node with no other exits
     /// [default: 180, or 6 hours for proving on the CPU]
     #[arg(long, env = "PROOFYARD_STEP_TIMEOUT", value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
@@ -124,6 +128,15 @@ impl DeviceFlags {
     pub fn only(&self) -> Option<Vec<String>> {
         let circuits = self.only.iter().flat_map(|entry| &entry.0);
         (!self.only.is_empty()).then(|| circuits.map(ToString::to_string).collect())
+    }
+
+    /// `--devices`, as it was given.
+    pub fn device_list(&self) -> String {
+        let text = |device: &DeviceName| match device {
+            DeviceName::Ordinal(ordinal) => ordinal.to_string(),
+            DeviceName::Uuid(uuid) => uuid.clone(),
+        };
+        Vec::from_iter(self.devices.iter().map(text)).join(",")
     }
 
     pub fn devices(&self, backend: &dyn Backend) -> Result<Selection> {

@@ -13,9 +13,9 @@ use proofyard_queue::Queue;
 use proofyard_store::{EmbeddedStore, Micros, RedisStore};
 
 /// The one folder that a server writes to.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct DataFlag {
-    /// Folder for cached digests and circuits, and the embedded store [default: the user's data folder]
+    /// Folder for cached digests and circuits, nodes' names, and the embedded store [default: the user's data folder]
     #[arg(long, env = "PROOFYARD_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }
@@ -99,7 +99,12 @@ impl StateFlags {
         let queue = Queue::open(store, Duration::from_secs(self.lease))?;
         // Only one process can have it open, so every lease and node in it is from one that is gone.
         queue.expire_all_leases()?;
-        Roster::of(&queue).remove_lapsed(Micros::MAX)?;
+        let roster = Roster::of(&queue);
+        roster.note_lapsed(Micros::MAX)?;
+        // This process takes their place, under whatever names.
+        for node in roster.lost()? {
+            roster.remove(&node.name)?;
+        }
         Ok(queue)
     }
 }

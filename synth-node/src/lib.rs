@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use config::Config;
 use node::SynthNode;
-use proofyard_membership::{Member, Status};
+use proofyard_membership::{JoinError, Member, Status};
 use proofyard_queue::Queue;
 use proofyard_supervision::Supervisor;
 use proofyard_types::Role;
@@ -33,11 +33,12 @@ pub enum StartError {
     #[error("this host failed its self-test: {0}")]
     SelfTest(#[from] Refusal),
     #[error(transparent)]
-    Queue(#[from] proofyard_queue::Error),
+    Join(#[from] JoinError),
 }
 
 /// Call it inside an actix system. The node works until its member drains or leaves.
 pub fn start(
+    name: String,
     config: Config,
     queue: Queue,
     synthesizer: Arc<dyn Synthesizer>,
@@ -47,11 +48,12 @@ pub fn start(
     catching_panics(|| synthesizer.self_test())?;
     let status = Status {
         host_memory: config.memory_bytes,
+        synth_workers: config.workers,
         max_assignment_bytes: config.max_assignment_bytes(),
         compact_bytes: synthesizer.compact_bytes(),
         ..Status::default()
     };
-    let member = Member::node(queue, Role::Synth, status.clone(), supervisor.clone())?;
+    let member = Member::node(queue, name, Role::Synth, status.clone(), supervisor.clone())?;
     SynthNode::spawn(
         config,
         status,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use proofyard_groth16::Assignment;
-use proofyard_membership::{Member, Status};
+use proofyard_membership::{Member, Parting, Status};
 use proofyard_queue::{ClaimingDevice, Destination, Event};
 use proofyard_supervision::{Fatal, Supervisor, blocking, root};
 use proofyard_test_cluster::{PATIENCE, TestCluster, circuit, eventually};
@@ -69,8 +69,14 @@ impl Fixture {
             offers,
             ..Status::default()
         };
-        let gpu =
-            Member::node(cluster.queue.clone(), Role::Gpu, status, supervisor.clone()).unwrap();
+        let gpu = Member::node(
+            cluster.queue.clone(),
+            "gpu".into(),
+            Role::Gpu,
+            status,
+            supervisor.clone(),
+        )
+        .unwrap();
         let config = Config {
             workers: 1,
             outbox_bytes: 1 << 30,
@@ -79,6 +85,7 @@ impl Fixture {
         };
         let synthesizer = Arc::new(Scripted::default());
         let synth = crate::start(
+            "synth".into(),
             config,
             cluster.queue.clone(),
             synthesizer,
@@ -158,7 +165,7 @@ async fn assignments_are_handed_back_when_the_last_gpu_node_goes_or_the_node_dra
         if is_drain {
             fixture.synth.drain().await;
         } else {
-            fixture.gpu.leave().await;
+            fixture.gpu.leave(Parting::Planned).await;
         }
         let partition = fixture
             .cluster

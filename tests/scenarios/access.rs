@@ -105,19 +105,11 @@ mod redis {
     use super::*;
     use crate::support::cluster::role;
     use crate::support::redis_server::{RedisServer, free_port};
+    use crate::support::write_certificate;
 
     /// Writes a self-signed certificate for the server.
     fn redis_with_tls(port: u16, certificate: &Path, password: &str) -> RedisServer {
-        let key = certificate.with_extension("key");
-        succeeds(
-            Command::new("openssl")
-                .args(["req", "-x509", "-newkey", "rsa:2048", "-nodes"])
-                .args(["-subj", "/CN=test"])
-                .args(["-addext", "subjectAltName=IP:127.0.0.1"])
-                .args(["-addext", "basicConstraints=CA:FALSE"])
-                .args(["-keyout", text(&key)])
-                .args(["-out", text(certificate)]),
-        );
+        let key = write_certificate(certificate);
         let port = port.to_string();
         let settings = [
             ["--tls-port", &port],

@@ -12,11 +12,15 @@ mod commands;
 mod compatibility;
 #[cfg(feature = "fault-tests")]
 mod crowds;
+#[cfg(feature = "fault-tests")]
+mod deadlines;
 mod derived;
 mod doctor;
 #[cfg(feature = "fault-tests")]
 mod fault_run;
 mod fetch;
+#[cfg(feature = "redis-tests")]
+mod fleet;
 mod gpu_mutex;
 mod grpc;
 mod imports;
@@ -31,9 +35,14 @@ mod promises;
 #[cfg(feature = "redis-tests")]
 mod proxies;
 #[cfg(feature = "fault-tests")]
+mod roles;
+#[cfg(feature = "fault-tests")]
 mod short_host;
 #[cfg(feature = "fault-tests")]
 mod spreading;
 #[cfg(feature = "fault-tests")]
 mod stopping;
 mod support;
+#[cfg(feature = "redis-tests")]
+mod tenants;
+mod tls;

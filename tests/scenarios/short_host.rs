@@ -72,7 +72,6 @@ fn a_store_that_cannot_grow_costs_no_job_and_recovers() {
     wait_until_eq("the probe's status", 200, || up.get("/readyz").status);
     let job = up.assert_proved(&path, &request);
     assert_eq!(each(&job, "attempts"), json!([1]));
-    up.wait_for_log("the log could not be written");
 }
 
 #[test]

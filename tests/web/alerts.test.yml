@@ -8,6 +8,10 @@ tests:
       - {series: 'up{job="proofyard", instance="a"}', values: 1x40}
       - {series: 'up{job="proofyard", instance="b"}', values: 0x40}
       - {series: 'proofyard_nodes{role="gpu"}', values: 1x40}
+      - {series: 'proofyard_nodes_gone{role="gpu"}', values: 0x40}
+      - {series: 'proofyard_jobs_at_risk{kind="window_post"}', values: 0x40}
+      - {series: 'proofyard_jobs_ended_late_total{kind="window_post"}', values: 2x40}
+      - {series: 'proofyard_jobs_unprovable{circuit="wpost-32g"}', values: 0x40}
       - {series: 'proofyard_device_set_aside{node="g", device="0"}', values: 0x40}
       - {series: 'proofyard_jobs{kind="window_post", state="queued"}', values: 5x40}
       - {series: 'proofyard_jobs{kind="porep", state="running"}', values: 5x40}
@@ -30,6 +34,11 @@ tests:
       - {series: 'proofyard_jobs_refused_total{via="grpc"}', values: 0x35 1x4}
       - {series: 'proofyard_jobs_refused_total{via="http"}', values: 0x35 1x4}
       - {series: 'proofyard_nodes{role="gpu"}', values: 0x40}
+      - {series: 'proofyard_nodes_gone{role="gpu"}', values: 1x40}
+      - {series: 'proofyard_jobs_at_risk{kind="window_post"}', values: 0x38 1x1}
+      - {series: 'proofyard_jobs_ended_late_total{kind="winning_post"}', values: 0x35 1x4}
+      - {series: 'proofyard_jobs_late{kind="window_post"}', values: 0x38 1x1}
+      - {series: 'proofyard_jobs_unprovable{circuit="wpost-32g"}', values: 5x40}
       - {series: 'proofyard_device_set_aside{node="g", device="0"}', values: 1x40}
       - {series: 'proofyard_jobs{kind="window_post", state="queued"}', values: 5x40}
       - {series: 'proofyard_jobs{kind="porep", state="running"}', values: 5x40}
@@ -46,6 +55,10 @@ tests:
         eval_time: 40m
         exp_samples:
           - {labels: '{alertname="ProofyardDown"}', value: 1}
+          - {labels: '{alertname="ProofyardPostAtRisk"}', value: 1}
+          - {labels: '{alertname="ProofyardPostMissed"}', value: 2}
+          - {labels: '{alertname="ProofyardCircuitUnprovable"}', value: 1}
+          - {labels: '{alertname="ProofyardNodeLost"}', value: 1}
           - {labels: '{alertname="ProofyardRoleMissing"}', value: 1}
           - {labels: '{alertname="ProofyardDeviceSetAside"}', value: 1}
           - {labels: '{alertname="ProofyardPostFailed"}', value: 1}

@@ -6,7 +6,8 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,6 +36,20 @@ def wait_for(what: str, look: Callable[[], Any]) -> Any:
     return found
 
 
+@contextmanager
+def redis_server() -> Iterator[str]:
+    """Gives its URL."""
+    with tempfile.TemporaryDirectory() as folder:
+        socket = Path(folder, "socket")
+        command = ["redis-server", "--port", "0", "--unixsocket", str(socket), "--dir", folder]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+            try:
+                wait_for("Redis to listen", socket.exists)
+                yield f"unix://{socket}"
+            finally:
+                server.kill()
+
+
 class Cluster:
     def __init__(self, params: Path, *flags: str, token: str = "") -> None:
         self._folder = tempfile.TemporaryDirectory()
@@ -43,7 +58,6 @@ class Cluster:
         self._token = token
         self._session = requests.Session()
         self._session.trust_env = False
-        self._session.headers["Authorization"] = f"Bearer {token}"
         self.address = "127.0.0.1:0"
         self.start()
 
@@ -77,16 +91,27 @@ class Cluster:
         """See src/faults.rs."""
         (Path.touch if on else Path.unlink)(self._home / name)
 
-    def call(self, method: str, path: str, body: object = None) -> requests.Response:
-        response = self._session.request(method, self.url + path, json=body, timeout=2 * PATIENCE_SECONDS)
+    def call(self, method: str, path: str, body: object = None, token: str = "") -> requests.Response:
+        headers = {"Authorization": f"Bearer {token or self._token}"}
+        response = self._session.request(method, self.url + path, json=body, headers=headers, timeout=2 * PATIENCE_SECONDS)
         assert response.ok, response.text
         return response
 
     def get(self, path: str) -> Any:
         return self.call("GET", path).json()
 
-    def submit(self, job: dict[str, Any]) -> str:
-        return self.call("POST", "/v1/jobs", job).json()["id"]
+    def submit(self, job: dict[str, Any], token: str = "") -> str:
+        return self.call("POST", "/v1/jobs", job, token).json()["id"]
+
+    def create_token(self, tenant: str | None, role: str) -> str:
+        return self.call("POST", "/v1/tokens", {"tenant": tenant, "role": role}).json()["token"]
+
+    def lose_a_node(self, redis: str, name: str) -> None:
+        """Starts a synth node and kills it. The cluster must be on that Redis."""
+        command = [PROGRAM, "synth-node", "--redis", redis, "--name", name, "--lease", "1"]
+        with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.DEVNULL) as node:
+            wait_for("it to join", lambda: any(known["name"] == name for known in self.get("/v1/nodes?gone=true")))
+            node.kill()
 
     def ending(self, job: str) -> str:
         return self.get(f"/v1/jobs/{job}?wait={PATIENCE_SECONDS}")["state"]

@@ -24,7 +24,7 @@ def submit_file(page, text, **fields):
 def test_a_file_is_submitted_and_watched_to_its_proof(page, cluster, params, tmp_path):
     job = tmp_path / "job.json"
     job.write_text(json.dumps(sample(1, sectors=6)))
-    page.goto(cluster.url)
+    page.goto(f"{cluster.url}/#/pipeline")
     expect(page.locator(".verdict")).to_contain_text("Idle")
     submit_file(page, '{"kind": "porep"}')
     expect(page.locator("#submit-error")).to_contain_text("the job has no registered_proof")
@@ -41,8 +41,9 @@ def test_a_file_is_submitted_and_watched_to_its_proof(page, cluster, params, tmp
     proofyard("verify", job, download.value.path(), "--params", params)
 
     click(page, "Overview", "link")
+    expect(page.locator(".refusals")).to_contain_text("the job has no registered_proof")
+    click(page, "Pipeline", "link")
     expect(page.locator(".tile strong").first).to_have_text("1")
-    expect(page.locator(".note.warning")).to_contain_text("the job has no registered_proof")
     assert 'jobs_refused_total{via="http"} 1\n' in cluster.call("GET", "/metrics").text
     expect(page.locator(".lane .holding")).to_have_count(3)
     expect(page.locator(".lane .track:has(.holding)")).to_have_count(2)
@@ -60,9 +61,9 @@ def test_a_job_waits_for_a_drained_node_and_is_cancelled_and_retried(page, clust
     row = page.locator("tbody tr")
     expect(row).to_contain_text(re.compile("Waiting for a GPU node: .* is draining"))
     click(row, "Cancel")
-    expect(row.locator(".badge")).to_have_text("cancelled")
+    expect(row.locator(".badge:first-child")).to_have_text("cancelled")
     click(row, "Retry")
-    expect(row.locator(".badge")).to_have_text("queued")
+    expect(row.locator(".badge:first-child")).to_have_text("queued")
 
     click(page, "Nodes", "link")
     click(gpu_node, "Resume")
@@ -80,7 +81,7 @@ def test_a_click_reaches_only_the_job_that_it_was_meant_for(page, cluster):
     for clicks in (1, 2):
         page.mouse.down(click_count=clicks)
         page.mouse.up(click_count=clicks)
-        expect(page.locator("tbody .badge")).to_have_text(["cancelled", "queued"])
+        expect(page.locator("tbody .badge:first-child")).to_have_text(["cancelled", "queued"])
 
     page.mouse.move(0, 0)
     expect(page.locator("tbody .id")).to_have_text([newest[:8], older[:8]])
@@ -90,8 +91,8 @@ def test_a_click_reaches_only_the_job_that_it_was_meant_for(page, cluster):
     expect(page.locator(".empty")).to_contain_text("No job matches")
 
 
-def test_the_overview_says_what_to_add(page, cluster):
-    page.goto(cluster.url)
+def test_the_pipeline_says_what_to_add(page, cluster):
+    page.goto(f"{cluster.url}/#/pipeline")
     cluster.fault("stall-synthesis")
     cluster.submit(sample(3, sectors=16))
     expect(page.locator(".verdict")).to_contain_text("Bottleneck: synthesis. Add synth nodes")
@@ -133,7 +134,7 @@ def test_jobs_are_searched_paged_and_handled_in_bulk(page, cluster):
 
     page.get_by_label("Select all on this page").check()
     click(page, "Cancel 18 selected")
-    expect(page.locator("tbody .badge")).to_have_text(18 * ["cancelled"])
+    expect(page.locator("tbody .badge:first-child")).to_have_text(18 * ["cancelled"])
     page.get_by_label(f"Select job {jobs[1][:8]}").check()
     click(page, "Retry 1 selected")
     click(page, "cancelled 17", "link")

@@ -1,21 +1,21 @@
 //! The coordinator actor, which takes each request from its decoded form to a queued job.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use actix::{Actor, Addr, Arbiter, AsyncContext, Context, Handler, Message};
 use backon::{BackoffBuilder, ExponentialBackoff};
 use proofyard_membership::Member;
 use proofyard_queue::{Job, Lane, Step, Submission};
 use proofyard_supervision::{ExitGuard, Fatal, Reply, Supervisor, blocking};
-use proofyard_types::Class;
+use proofyard_types::{Class, Tenant};
 use proofyard_workload::{JobRequest, Workload};
 
 use super::dispatcher::Dispatcher;
 use super::reaper::Reaper;
-use crate::admission;
+use crate::admission::{self, Sender};
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::problem::{Answer, Problem};
@@ -25,26 +25,30 @@ use crate::uploads::UploadPermit;
 const WAITING_ROOM_BYTES: u64 = 2 << 30;
 /// Each takes at least this much of it, which bounds how many wait.
 const WAITING_ROOM_UNIT: u64 = 128 << 10;
-/// How often the first of them is tried.
+const SURE_PLACES: usize = 2;
+/// How often each tenant's first is tried.
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);
-const REFUSAL_SHOWN_FOR: Duration = Duration::from_secs(3600);
 
-/// Owns the calls that wait for room, and the last refusal.
+/// Owns the calls that wait for room.
 /// Sharding and store calls run on other threads.
 pub struct Coordinator {
     config: Arc<Config>,
     member: Member,
     workload: Arc<dyn Workload>,
     metrics: Metrics,
-    /// In the order in which they will be let in. One that is being tried is not here.
-    waiting: BTreeMap<Place, Enqueue>,
+    /// Each tenant has a line of its own, since one may be at its quota while another is not.
+    waiting: HashMap<Tenant, Line>,
     waiting_bytes: u64,
     arrivals: u64,
-    is_trying_first: bool,
-    /// A refused job never reaches the store, so each coordinator keeps its own note.
-    last_refusal: Option<(Instant, Problem)>,
     supervisor: Supervisor,
     _exit: ExitGuard<Fatal>,
+}
+
+#[derive(Default)]
+struct Line {
+    /// In the order in which they will be let in. One that is being tried is not here.
+    jobs: BTreeMap<Place, Enqueue>,
+    is_trying_first: bool,
 }
 
 /// A job's priority, and its number among those that have waited.
@@ -55,6 +59,7 @@ type Place = (Reverse<u8>, u64);
 #[rtype(result = "()")]
 pub struct Submit {
     pub request: JobRequest,
+    pub sender: Sender,
     /// The room that the request takes among the uploads.
     pub permit: Arc<UploadPermit>,
     pub when_full: WhenFull,
@@ -68,16 +73,6 @@ pub enum WhenFull {
     /// For as long as the caller does.
     Wait,
 }
-
-/// Notes why a job was not accepted.
-#[derive(Message)]
-#[rtype(result = "()")]
-pub struct Refused(pub Problem);
-
-/// Asks for the last refusal within the hour, with its age.
-#[derive(Message)]
-#[rtype(result = "Option<(Duration, Problem)>")]
-pub struct GetLastRefusal;
 
 /// A job that has been sharded, on its way into the queue.
 #[derive(Message)]
@@ -126,11 +121,9 @@ impl Coordinator {
             member,
             workload,
             metrics,
-            waiting: BTreeMap::new(),
+            waiting: HashMap::new(),
             waiting_bytes: 0,
             arrivals: 0,
-            is_trying_first: false,
-            last_refusal: None,
             _exit: ExitGuard::new(supervisor.clone(), Fatal::ActorStopped("coordinator")),
             supervisor,
         };
@@ -149,11 +142,12 @@ impl Coordinator {
     }
 
     /// If the first finds no room, neither would the rest. So any number can wait at the cost of one.
-    fn try_first(&mut self, context: &Context<Self>) {
-        if !self.is_trying_first
-            && let Some((_, job)) = self.waiting.pop_first()
+    fn try_first(&mut self, tenant: &Tenant, context: &Context<Self>) {
+        if let Some(line) = self.waiting.get_mut(tenant)
+            && !line.is_trying_first
+            && let Some((_, job)) = line.jobs.pop_first()
         {
-            self.is_trying_first = true;
+            line.is_trying_first = true;
             self.enqueue(job, context);
         }
     }
@@ -166,12 +160,15 @@ impl Coordinator {
             context.notify_later(job, pause);
             return;
         }
+        let tenant = job.submission.spec.tenant.clone();
+        let line = self.waiting.entry(tenant).or_default();
         if let Room::Waiting { place, .. } = job.room {
-            self.waiting.insert(place, job);
+            line.jobs.insert(place, job);
             return;
         }
         let bytes = job.submission.bytes().next_multiple_of(WAITING_ROOM_UNIT);
-        if self.waiting_bytes + bytes > WAITING_ROOM_BYTES {
+        // A tenant's first few get in even if another has filled the room.
+        if self.waiting_bytes + bytes > WAITING_ROOM_BYTES && line.jobs.len() >= SURE_PLACES {
             let _ = job.reply.send(Err(problem));
             return;
         }
@@ -180,7 +177,7 @@ impl Coordinator {
         let place = (Reverse(job.submission.spec.priority), self.arrivals);
         let _bytes = ExitGuard::new(context.address().recipient(), LeftWaitingRoom { bytes });
         job.room = Room::Waiting { place, _bytes };
-        self.waiting.insert(place, job);
+        line.jobs.insert(place, job);
     }
 }
 
@@ -205,8 +202,12 @@ impl Actor for Coordinator {
         }
         Reaper::spawn(self.member.queue().clone(), self.config.clone(), parent);
         context.run_interval(RETRY_INTERVAL, |coordinator, context| {
-            coordinator.waiting.retain(|_, job| !job.reply.is_closed());
-            coordinator.try_first(context);
+            for line in coordinator.waiting.values_mut() {
+                line.jobs.retain(|_, job| !job.reply.is_closed());
+            }
+            for tenant in Vec::from_iter(coordinator.waiting.keys().cloned()) {
+                coordinator.try_first(&tenant, context);
+            }
         });
     }
 }
@@ -217,6 +218,7 @@ impl Handler<Submit> for Coordinator {
     fn handle(&mut self, submit: Submit, context: &mut Context<Self>) {
         let Submit {
             request,
+            sender,
             permit,
             when_full,
             reply,
@@ -224,7 +226,7 @@ impl Handler<Submit> for Coordinator {
         let workload = self.workload.clone();
         let address = context.address();
         actix::spawn(async move {
-            match blocking(move || admission::shard(&*workload, request)).await {
+            match blocking(move || admission::shard(&*workload, request, sender)).await {
                 Ok(submission) => address.do_send(Enqueue {
                     submission: Arc::new(submission),
                     room: Room::Uploads { _permit: permit },
@@ -253,8 +255,11 @@ impl Handler<Enqueued> for Coordinator {
     type Result = ();
 
     fn handle(&mut self, Enqueued(job, outcome): Enqueued, context: &mut Context<Self>) {
-        if matches!(job.room, Room::Waiting { .. }) {
-            self.is_trying_first = false;
+        let tenant = job.submission.spec.tenant.clone();
+        if matches!(job.room, Room::Waiting { .. })
+            && let Some(line) = self.waiting.get_mut(&tenant)
+        {
+            line.is_trying_first = false;
         }
         match outcome {
             Err(problem) if problem.is_transient() && job.when_full == WhenFull::Wait => {
@@ -262,7 +267,7 @@ impl Handler<Enqueued> for Coordinator {
             }
             outcome => {
                 let _ = job.reply.send(outcome);
-                self.try_first(context);
+                self.try_first(&tenant, context);
             }
         }
     }
@@ -273,24 +278,6 @@ impl Handler<LeftWaitingRoom> for Coordinator {
 
     fn handle(&mut self, LeftWaitingRoom { bytes }: LeftWaitingRoom, _: &mut Context<Self>) {
         self.waiting_bytes -= bytes;
-    }
-}
-
-impl Handler<Refused> for Coordinator {
-    type Result = ();
-
-    fn handle(&mut self, Refused(problem): Refused, _: &mut Context<Self>) {
-        self.last_refusal = Some((Instant::now(), problem));
-    }
-}
-
-impl Handler<GetLastRefusal> for Coordinator {
-    type Result = Option<(Duration, Problem)>;
-
-    fn handle(&mut self, _: GetLastRefusal, _: &mut Context<Self>) -> Self::Result {
-        let (at, problem) = self.last_refusal.as_ref()?;
-        let age = at.elapsed();
-        (age < REFUSAL_SHOWN_FOR).then(|| (age, problem.clone()))
     }
 }
 

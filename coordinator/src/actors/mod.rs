@@ -4,7 +4,7 @@
 //! Coordinator               admits and shards jobs
 //! ├─ Dispatcher, one a lane   claims verification, express verification or aggregation
 //! │  └─ JobWorker             does it for one job at a time
-//! └─ Reaper                 takes back lapsed leases, and purges old jobs
+//! └─ Reaper                 ends lapsed leases and overdue jobs, and purges old ones
 //! ```
 
 mod coordinator;
@@ -14,4 +14,4 @@ mod reaper;
 #[cfg(test)]
 mod tests;
 
-pub use coordinator::{Coordinator, GetLastRefusal, Refused, Submit, WhenFull};
+pub use coordinator::{Coordinator, Submit, WhenFull};

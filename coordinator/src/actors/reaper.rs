@@ -1,4 +1,4 @@
-//! The reaper actor, which takes back lapsed leases and purges old jobs.
+//! The reaper actor, which takes back lapsed leases, fails jobs at their deadlines and purges old ones.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,8 +15,11 @@ use crate::config::Config;
 const INTERVAL: Duration = Duration::from_secs(1);
 /// After a longer gap between rounds the store may have been away, and then nobody could renew.
 const GAP: Micros = 2_500_000;
+/// For so long after a job is purged, its charge keeps its exact time. That covers a month's bill.
+const EXACT_USAGE: Micros = 40 * 86_400_000_000;
+const SUMMING_INTERVAL: Duration = Duration::from_secs(3600);
 
-/// Its two chores run apart, so that a long purge delays no lapsed lease.
+/// Its chores run apart, so that a long purge delays no lapsed lease.
 pub struct Reaper {
     queue: Queue,
     config: Arc<Config>,
@@ -31,6 +34,10 @@ struct ExpireLeases;
 #[derive(Message)]
 #[rtype(result = "()")]
 struct Purge;
+
+#[derive(Message)]
+#[rtype(result = "()")]
+struct SumUpUsage;
 
 /// Since when the store has answered every round.
 #[derive(Default)]
@@ -61,10 +68,14 @@ impl Reaper {
         reaper.start();
     }
 
+    fn retention(&self) -> Micros {
+        Micros::try_from(self.config.retention.as_micros()).unwrap_or(Micros::MAX)
+    }
+
     /// Runs one round away from the actor's thread, and then schedules the next.
     fn run_round<M>(
         &self,
-        next: M,
+        (next, pause): (M, Duration),
         context: &mut Context<Self>,
         chore: impl FnOnce(&Queue) -> Result<()> + Send + 'static,
     ) where
@@ -73,13 +84,13 @@ impl Reaper {
     {
         let queue = self.queue.clone();
         let round = blocking(move || chore(&queue));
-        context.spawn(round.into_actor(self).map(|outcome, reaper, context| {
+        context.spawn(round.into_actor(self).map(move |outcome, reaper, context| {
             if let Err(error) = outcome {
                 // A store that answers but cannot write, as on a full disk, takes no renewals either.
                 reaper.uptime = StoreUptime::default();
                 tracing::warn!(%error, "cannot look after the queue");
             }
-            context.notify_later(next, INTERVAL);
+            context.notify_later(next, pause);
         }));
     }
 }
@@ -90,6 +101,7 @@ impl Actor for Reaper {
     fn started(&mut self, context: &mut Context<Self>) {
         context.notify(ExpireLeases);
         context.notify(Purge);
+        context.notify(SumUpUsage);
     }
 }
 
@@ -103,14 +115,14 @@ impl Handler<ExpireLeases> for Reaper {
             let steady_for = now
                 .as_ref()
                 .map_or(0, |&now| reaper.uptime.note_answer(now));
-            reaper.run_round(ExpireLeases, context, move |queue| {
+            reaper.run_round((ExpireLeases, INTERVAL), context, move |queue| {
                 let now = now?;
                 // Live workers get two heartbeats to catch up.
                 if steady_for >= queue.lease_micros() / 2 {
                     queue.expire_leases(now)?;
-                    Roster::of(queue).remove_lapsed(now)?;
+                    Roster::of(queue).note_lapsed(now)?;
                 }
-                Ok(())
+                queue.expire_deadlines()
             });
         }));
     }
@@ -120,10 +132,23 @@ impl Handler<Purge> for Reaper {
     type Result = ();
 
     fn handle(&mut self, _: Purge, context: &mut Context<Self>) {
-        let retention = Micros::try_from(self.config.retention.as_micros()).unwrap_or(Micros::MAX);
+        let retention = self.retention();
         let stopped_bytes = self.config.backlog.bytes;
-        self.run_round(Purge, context, move |queue| {
-            queue.purge(queue.now()?.saturating_sub(retention), stopped_bytes)
+        self.run_round((Purge, INTERVAL), context, move |queue| {
+            let learnt = queue.save_pace();
+            queue.purge(queue.now()?.saturating_sub(retention), stopped_bytes)?;
+            learnt
+        });
+    }
+}
+
+impl Handler<SumUpUsage> for Reaper {
+    type Result = ();
+
+    fn handle(&mut self, _: SumUpUsage, context: &mut Context<Self>) {
+        let age = self.retention().saturating_add(EXACT_USAGE);
+        self.run_round((SumUpUsage, SUMMING_INTERVAL), context, move |queue| {
+            queue.sum_up_usage(queue.now()?.saturating_sub(age))
         });
     }
 }

@@ -21,7 +21,8 @@ use uuid::Uuid;
 
 use super::coordinator::GetWaitingBytes;
 use super::{Coordinator, Submit, WhenFull};
-use crate::admission;
+use crate::admission::{self, Sender};
+use crate::caller::Caller;
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::problem::{Answer, ProblemCode};
@@ -97,16 +98,11 @@ impl Workload for Scripted {
 
 /// Its backlog has room for one job.
 fn start(cluster: &TestCluster, workload: &Arc<Scripted>) -> Addr<Coordinator> {
-    let config = Config {
-        connections: 16,
-        token: None,
-        grpc_allow: Vec::new(),
-        backlog: Backlog {
-            jobs: 1,
-            bytes: u64::MAX,
-        },
-        retention: PATIENCE,
+    let backlog = Backlog {
+        jobs: 1,
+        bytes: u64::MAX,
     };
+    let config = Config::open(backlog, 16);
     let supervisor = root().0;
     let member = Member::coordinator(cluster.queue.clone(), supervisor.clone());
     Coordinator::spawn(
@@ -116,6 +112,13 @@ fn start(cluster: &TestCluster, workload: &Arc<Scripted>) -> Addr<Coordinator> {
         Metrics::new(workload.kinds()),
         supervisor,
     )
+}
+
+fn administrator() -> Sender {
+    Sender {
+        caller: Caller::administrator(),
+        leaves_at: None,
+    }
 }
 
 async fn submit(
@@ -134,6 +137,7 @@ async fn submit(
     };
     ask(&coordinator.clone().recipient(), |reply| Submit {
         request,
+        sender: administrator(),
         permit: upload.permit,
         when_full,
         reply,
@@ -274,7 +278,7 @@ fn a_job_that_skips_aggregation_is_a_job_of_its_own_only_if_it_had_any() {
             aggregate,
             ..JobRequest::default()
         };
-        admission::shard(&Scripted::default(), request)
+        admission::shard(&Scripted::default(), request, administrator())
             .unwrap()
             .spec
     };

@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use actix_web::http::StatusCode;
+use proofyard_types::Class;
 use proofyard_workload::Code as RefusalCode;
 use tonic::{Code, Request, Response, Status};
 
 use super::proto::proving_engine_server::ProvingEngine;
 use super::proto::*;
 use super::{load_orders, proving, status};
-use crate::problem::{Problem, ProblemCode};
+use crate::admission::Sender;
+use crate::caller::{Caller, Right};
+use crate::problem::{Answer, Problem, ProblemCode};
 use crate::seats::Seats;
 use crate::service::Service;
 
@@ -43,6 +46,12 @@ impl From<Problem> for Status {
     }
 }
 
+/// Whom the gate has found to be calling.
+pub fn caller<T>(request: &Request<T>) -> Answer<Caller> {
+    let sender: &Sender = request.extensions().get().ok_or_else(Problem::cut_short)?;
+    Ok(sender.caller.clone())
+}
+
 /// Calls that may wait long take their message with `into_inner`.
 /// That drops the rest of the request, and so frees its room among the uploads.
 #[tonic::async_trait]
@@ -63,33 +72,42 @@ impl ProvingEngine for Engine {
     }
 
     async fn await_proof(&self, request: Request<AwaitProofRequest>) -> Reply<AwaitProofResponse> {
+        let caller = caller(&request)?;
         let call = request.into_inner();
-        Ok(Response::new(proving::wait(self, call).await?))
+        Ok(Response::new(proving::wait(self, &caller, call).await?))
     }
 
     async fn cancel_proof(
         &self,
         request: Request<CancelProofRequest>,
     ) -> Reply<CancelProofResponse> {
+        let caller = caller(&request)?;
         let id = request.into_inner().job_id;
-        Ok(Response::new(proving::cancel(&self.service, &id).await?))
+        Ok(Response::new(
+            proving::cancel(&self.service, caller, &id).await?,
+        ))
     }
 
-    async fn get_status(&self, _: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
+    async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
+        let caller = caller(&request)?;
         let uptime = self.service.uptime();
         let status = self
             .service
-            .with_queue(move |queue| status::of(queue, uptime))
+            .with_scene(Class::Normal, move |scene| {
+                status::of(scene, &caller, uptime)
+            })
             .await?;
         Ok(Response::new(status))
     }
 
-    async fn get_metrics(&self, _: Request<GetMetricsRequest>) -> Reply<GetMetricsResponse> {
+    async fn get_metrics(&self, request: Request<GetMetricsRequest>) -> Reply<GetMetricsResponse> {
+        caller(&request)?.require(Right::Watch)?;
         let prometheus_text = self.service.metrics().await?;
         Ok(Response::new(GetMetricsResponse { prometheus_text }))
     }
 
     async fn preload_srs(&self, request: Request<PreloadSrsRequest>) -> Reply<PreloadSrsResponse> {
+        caller(&request)?.require(Right::Administer)?;
         let circuit = request.into_inner().circuit_id;
         Ok(Response::new(
             load_orders::preload(&self.service, &circuit).await?,
@@ -97,6 +115,7 @@ impl ProvingEngine for Engine {
     }
 
     async fn evict_srs(&self, request: Request<EvictSrsRequest>) -> Reply<EvictSrsResponse> {
+        caller(&request)?.require(Right::Administer)?;
         let circuit = request.into_inner().circuit_id;
         Ok(Response::new(
             load_orders::evict(&self.service, &circuit).await?,

@@ -8,7 +8,7 @@ use proofyard_types::{Class, State, Timing};
 use tokio::time::Instant;
 use tonic::Request;
 
-use super::engine::Engine;
+use super::engine::{Engine, caller};
 use super::proto::await_proof_response::Status;
 use super::proto::{
     AwaitProofRequest, AwaitProofResponse, CancelProofResponse, SubmitProofRequest,
@@ -16,10 +16,13 @@ use super::proto::{
 };
 use super::request;
 use crate::actors::WhenFull;
+use crate::admission::Sender;
+use crate::caller::{Caller, Right};
 use crate::metrics::Via;
 use crate::problem::{Answer, Problem};
 use crate::service::{Service, job_id, off_thread};
 use crate::uploads::UploadPermit;
+use crate::views::Scene;
 
 /// A refusal costs Curio one of few attempts, so a job waits out a full queue or an absent store.
 async fn enqueue(engine: &Engine, request: Request<SubmitProofRequest>) -> Answer<Job> {
@@ -30,23 +33,29 @@ async fn enqueue(engine: &Engine, request: Request<SubmitProofRequest>) -> Answe
         None => WhenFull::Refuse,
     };
     let (_, mut extensions, call) = request.into_parts();
+    let sender: Sender = extensions.remove().ok_or_else(Problem::cut_short)?;
+    let caller = sender.caller.clone();
     let queued = async move {
         let permit: Arc<UploadPermit> = extensions.remove().ok_or_else(Problem::cut_short)?;
         // The permit goes along, since the thread outlives a call that is cancelled.
         let (decoded, permit) = off_thread(move || (request::decode(call), permit)).await?;
-        service.submit(decoded?, permit, when_full).await
+        service.submit(decoded?, sender, permit, when_full).await
     };
     queued
         .await
-        .inspect_err(|problem| service.note_refusal(Via::Grpc, problem))
+        .inspect_err(|problem| service.note_refusal(Via::Grpc, &caller, problem))
 }
 
 /// The job goes on if the caller does not, so that a repeat of the call can join it.
 pub async fn prove(engine: &Engine, request: Request<SubmitProofRequest>) -> AwaitProofResponse {
     let ended = async {
+        let caller = caller(&request)?;
         let Job { id, spec, .. } = enqueue(engine, request).await?;
         let class = spec.circuit.class();
-        engine.service.ending(id, class, None, &engine.seats).await
+        engine
+            .service
+            .ending(&caller, id, class, None, &engine.seats)
+            .await
     };
     match ended.await {
         Ok(job) => result_of(&job),
@@ -62,18 +71,15 @@ pub async fn submit(
     engine: &Engine,
     request: Request<SubmitProofRequest>,
 ) -> Answer<SubmitProofResponse> {
+    let caller = caller(&request)?;
     let job = enqueue(engine, request).await?;
-    let class = job.spec.circuit.class();
-    let counters = engine
-        .service
-        .with_queue_for(class, Queue::counters)
-        .await?;
-    let ahead = match job.state() {
-        State::Queued => counters
-            .unfinished_from(job.spec.priority)
-            .saturating_sub(1),
-        _ => 0,
-    };
+    let mut ahead = 0;
+    if job.state() == State::Queued {
+        let priority = job.spec.priority;
+        let count = move |scene: &Scene| unfinished_from(scene, &caller, priority);
+        let counted = engine.service.with_scene(job.spec.circuit.class(), count);
+        ahead = counted.await?.saturating_sub(1);
+    }
     let mut partitions = job.partitions.iter();
     let assigned = partitions.find_map(|partition| {
         Some(format!(
@@ -89,7 +95,23 @@ pub async fn submit(
     })
 }
 
-pub async fn wait(engine: &Engine, call: AwaitProofRequest) -> Answer<AwaitProofResponse> {
+/// Jobs at this priority or a higher one. A tenant is told only of its own.
+fn unfinished_from(scene: &Scene, caller: &Caller, priority: u8) -> proofyard_queue::Result<u64> {
+    if caller.has(Right::Watch) {
+        return Ok(scene.queue.counters()?.unfinished_from(priority));
+    }
+    let own = scene.unfinished(caller)?;
+    Ok(own
+        .iter()
+        .filter(|(job, _)| job.priority >= priority)
+        .count() as u64)
+}
+
+pub async fn wait(
+    engine: &Engine,
+    caller: &Caller,
+    call: AwaitProofRequest,
+) -> Answer<AwaitProofResponse> {
     let deadline = match call.timeout_ms {
         0 => None,
         millis => Instant::now().checked_add(Duration::from_millis(millis)),
@@ -97,15 +119,15 @@ pub async fn wait(engine: &Engine, call: AwaitProofRequest) -> Answer<AwaitProof
     let id = job_id(&call.job_id)?;
     let job = engine
         .service
-        .ending(id, Class::Normal, deadline, &engine.seats)
+        .ending(caller, id, Class::Normal, deadline, &engine.seats)
         .await?;
     Ok(result_of(&job))
 }
 
-pub async fn cancel(service: &Service, id: &str) -> Answer<CancelProofResponse> {
+pub async fn cancel(service: &Service, caller: Caller, id: &str) -> Answer<CancelProofResponse> {
     let id = job_id(id)?;
     let cancel = move |queue: &Queue| {
-        let before = queue.job(id)?.state();
+        let before = caller.job(queue, id)?.state();
         let after = queue.cancel(id)?.state();
         Ok(before == State::Running && after == State::Cancelled)
     };

@@ -45,6 +45,8 @@ pub fn decode(mut call: SubmitProofRequest) -> Answer<JobRequest> {
         partition_index: Some(call.partition_index.into()),
         priority,
         aggregate: None,
+        deadline_ms: None,
+        unknown_fields: Vec::new(),
         label: (!label.is_empty()).then(|| label.into()),
         randomness: given(call.randomness),
         comm_r_old: given(call.comm_r_old),

@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use proofyard_membership::{Node, Roster};
-use proofyard_queue::{Counters, Job, Partition, Queue, Result};
+use proofyard_membership::Node;
+use proofyard_queue::{Counters, Job, Outstanding, Partition, Result};
 use proofyard_types::{DeviceInfo, PartitionState, Role, State};
 
 use super::kinds::{KINDS, Kind};
 use super::proto::srs_status::Tier;
 use super::proto::{GetStatusResponse, GpuStatus, QueueStatus, SrsStatus};
+use crate::caller::{Caller, Right};
+use crate::views::Scene;
 
 /// A partition that a GPU worker has.
 struct Proving<'a> {
@@ -17,11 +19,11 @@ struct Proving<'a> {
     partition: &'a Partition,
 }
 
-pub fn of(queue: &Queue, uptime: Duration) -> Result<GetStatusResponse> {
-    let counters = queue.counters()?;
-    let leased = queue.leased()?;
+pub fn of(scene: &Scene, caller: &Caller, uptime: Duration) -> Result<GetStatusResponse> {
+    let mut leased = scene.queue.leased()?;
+    leased.retain(|job| caller.sees(&job.spec.tenant));
     let proving = being_proved(&leased);
-    let mut nodes = Roster::of(queue).nodes()?;
+    let mut nodes = scene.nodes.clone();
     nodes.retain(|node| node.role == Role::Gpu);
 
     let mut gpus = Vec::new();
@@ -36,23 +38,68 @@ pub fn of(queue: &Queue, uptime: Duration) -> Result<GetStatusResponse> {
     let devices: Vec<_> = nodes.iter().flat_map(|node| &node.status.devices).collect();
     let offers = nodes.iter().flat_map(|node| &node.status.offers);
     let circuits: BTreeSet<_> = offers.map(|offer| &offer.circuit).collect();
-    let ever = |state| counters.ever(state).map(|(_, count)| count).sum();
+    let counts = if caller.has(Right::Watch) {
+        Counts::of_all(&scene.queue.counters()?)
+    } else {
+        Counts::of_tenant(scene, caller, &leased)?
+    };
     Ok(GetStatusResponse {
         gpus,
         loaded_srs: circuits
             .into_iter()
             .map(|circuit| srs_status(circuit, &devices, &proving))
             .collect(),
-        queues: KINDS
-            .iter()
-            .map(|kind| queue_status(kind, &counters))
-            .collect(),
-        total_proofs_completed: ever(State::Done),
-        total_proofs_failed: ever(State::Failed),
+        queues: counts.queues,
+        total_proofs_completed: counts.done,
+        total_proofs_failed: counts.failed,
         uptime_seconds: uptime.as_secs(),
         pinned_memory_bytes: devices.iter().map(|device| device.pinned_memory).sum(),
         pinned_memory_limit_bytes: nodes.iter().map(|node| node.status.host_memory).sum(),
     })
+}
+
+/// Of the jobs that the caller is told of.
+struct Counts {
+    queues: Vec<QueueStatus>,
+    done: u64,
+    failed: u64,
+}
+
+impl Counts {
+    fn of_all(counters: &Counters) -> Self {
+        let ever = |state| counters.ever(state).map(|(_, count)| count).sum();
+        Self {
+            queues: KINDS
+                .iter()
+                .map(|kind| queue_status(kind, counters))
+                .collect(),
+            done: ever(State::Done),
+            failed: ever(State::Failed),
+        }
+    }
+
+    /// Its totals are of the jobs that are kept.
+    fn of_tenant(scene: &Scene, caller: &Caller, leased: &[Job]) -> Result<Self> {
+        let unfinished = scene.unfinished(caller)?;
+        let is_leased = |job: &Outstanding| leased.iter().any(|other| other.id == job.id);
+        let queue_status = |kind: &Kind| {
+            let own = unfinished
+                .iter()
+                .map(|(job, _)| *job)
+                .filter(|job| job.kind == kind.name);
+            let (in_progress, pending): (Vec<_>, Vec<_>) = own.partition(|job| is_leased(job));
+            QueueStatus {
+                proof_kind: kind.status_name.into(),
+                pending: pending.len() as u32,
+                in_progress: in_progress.len() as u32,
+            }
+        };
+        Ok(Self {
+            queues: KINDS.iter().map(queue_status).collect(),
+            done: scene.queue.count_jobs(&caller.tenant, State::Done)?,
+            failed: scene.queue.count_jobs(&caller.tenant, State::Failed)?,
+        })
+    }
 }
 
 fn being_proved(jobs: &[Job]) -> Vec<Proving<'_>> {

@@ -1,21 +1,41 @@
 //! The routes about the cluster as a whole.
 
-use actix_web::HttpResponse;
 use actix_web::web::{Data, Json, Path};
-use proofyard_api::{CircuitView, NodeView, Overview, TurnsView};
+use actix_web::{HttpRequest, HttpResponse};
+use proofyard_api::{CircuitView, NodeView, Outlook, Overview, TurnsView};
+use proofyard_membership::Roster;
 use proofyard_queue::Queue;
+use proofyard_types::Class;
 
-use crate::problem::Answer;
+use super::query::Parameters;
+use crate::caller::Caller;
+use crate::problem::{Answer, ProblemCode};
 use crate::service::{Service, off_thread};
-use crate::views;
+use crate::views::{self, Scene};
+
+/// Show whether the proofs will be on time
+#[utoipa::path(
+    get, path = "/v1/outlook", tag = "cluster",
+    responses((status = 200, body = Outlook, description = "As things stand")),
+)]
+pub async fn outlook(service: Data<Service>, caller: Caller) -> Answer<Json<Outlook>> {
+    let workload = &service.workload;
+    let mut post_kinds = workload.kinds().to_vec();
+    post_kinds.retain(|kind| workload.time_allowed(kind).is_some());
+    let refusals = service.refusals.clone();
+    let view = move |scene: &Scene| views::outlook(scene, &caller, &post_kinds, &refusals);
+    service.with_scene(Class::Normal, view).await.map(Json)
+}
 
 /// Show throughput, the queue's depth and its bottleneck
 #[utoipa::path(
     get, path = "/v1/overview", tag = "cluster",
     responses((status = 200, body = Overview, description = "The cluster now")),
 )]
-pub async fn overview(service: Data<Service>) -> Answer<Json<Overview>> {
-    service.overview().await.map(Json)
+pub async fn overview(service: Data<Service>, caller: Caller) -> Answer<Json<Overview>> {
+    let refusals = service.refusals.clone();
+    let view = move |scene: &Scene| views::overview(scene, &caller, &refusals);
+    service.with_scene(Class::Normal, view).await.map(Json)
 }
 
 /// Show the turns at each device's mutex
@@ -30,12 +50,21 @@ pub async fn turns(service: Data<Service>) -> Answer<Json<Vec<TurnsView>>> {
 /// List the live nodes
 #[utoipa::path(
     get, path = "/v1/nodes", tag = "cluster",
-    responses((status = 200, body = [NodeView], description = "By name")),
+    params(("gone" = Option<bool>, Query, description = "Also those that were lost in the last day")),
+    responses((status = 200, body = [NodeView], description = "By name, and the lost ones last"), (status = 400, description = "`gone` is malformed")),
 )]
-pub async fn nodes(service: Data<Service>) -> Answer<Json<Vec<NodeView>>> {
-    let nodes = service.nodes().await?;
-    let view = |node| views::node(node, &nodes);
-    Ok(Json(nodes.iter().cloned().map(view).collect()))
+pub async fn nodes(service: Data<Service>, request: HttpRequest) -> Answer<Json<Vec<NodeView>>> {
+    let wants_gone = Parameters::of(&request)?.flag("gone")? == Some(true);
+    let list = move |queue: &Queue| {
+        let roster = Roster::of(queue);
+        let live = roster.nodes()?;
+        let mut nodes = Vec::from_iter(live.iter().map(|node| views::node(node.clone(), &live)));
+        if wants_gone {
+            nodes.extend(roster.lost()?.into_iter().map(views::lost_node));
+        }
+        Ok(nodes)
+    };
+    service.with_queue(list).await.map(Json)
 }
 
 /// Have a node finish what it holds, and take no more
@@ -58,16 +87,35 @@ pub async fn resume(service: Data<Service>, name: Path<String>) -> Answer<Json<N
     Ok(Json(node))
 }
 
+/// Stop showing a lost node
+#[utoipa::path(
+    post, path = "/v1/nodes/{name}/forget", tag = "cluster", params(("name" = String, Path)),
+    responses((status = 200, body = NodeView, description = "The node")),
+)]
+pub async fn forget(service: Data<Service>, name: Path<String>) -> Answer<Json<NodeView>> {
+    let name = name.into_inner();
+    let unknown = ProblemCode::NoSuchNode.because(format!("there is no lost node {name:?}"));
+    let forget = move |queue: &Queue| {
+        let roster = Roster::of(queue);
+        let Some(node) = roster.lost_node(&name)? else {
+            return Ok(None);
+        };
+        roster.remove(&node.name)?;
+        Ok(Some(views::lost_node(node)))
+    };
+    service.with_queue(forget).await?.map(Json).ok_or(unknown)
+}
+
 /// List the circuits that have a key here or parameters on some node
 #[utoipa::path(
     get, path = "/v1/circuits", tag = "cluster",
     responses((status = 200, body = [CircuitView], description = "By name")),
 )]
-pub async fn circuits(service: Data<Service>) -> Answer<Json<Vec<CircuitView>>> {
+pub async fn circuits(service: Data<Service>, caller: Caller) -> Answer<Json<Vec<CircuitView>>> {
     let workload = service.workload.clone();
     let keys = off_thread(move || workload.circuits()).await?;
-    let nodes = service.nodes().await?;
-    Ok(Json(views::circuits(&keys, &nodes)))
+    let view = move |scene: &Scene| views::circuits(scene, &caller, &keys);
+    service.with_scene(Class::Normal, view).await.map(Json)
 }
 
 /// Scrape the metrics

@@ -27,6 +27,7 @@ pub static FILES: &[File] = files![
     "actions.js",
     "api.js",
     "app.js",
+    "caller.js",
     "charts.css",
     "dom.js",
     "format.js",
@@ -35,12 +36,17 @@ pub static FILES: &[File] = files![
     "jobs.js",
     "lanes.js",
     "nodes.js",
+    "overview.css",
     "overview.js",
     "page.css",
     "parts.js",
+    "pipeline.js",
+    "posts.js",
     "search.js",
     "submit.js",
+    "tenants.js",
     "timeline.js",
+    "usual.js",
 ];
 
 impl File {

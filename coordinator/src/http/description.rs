@@ -10,7 +10,7 @@ use utoipa::{OpenApi, ToSchema};
 use super::access::PROBES;
 use super::errors::MEDIA_TYPE;
 use super::schemas::{AnyObject, JobRequestSchema};
-use super::{cluster, jobs, listing};
+use super::{cluster, jobs, listing, submission, tenants};
 use crate::service::Service;
 
 #[derive(OpenApi)]
@@ -20,23 +20,32 @@ use crate::service::Service;
         description = "A Groth16 proving cluster for Filecoin. Moments are in milliseconds since 1970."
     ),
     paths(
-        jobs::submit,
-        jobs::submit_file,
+        submission::submit,
+        submission::submit_file,
         listing::list_jobs,
         jobs::show_job,
         jobs::proof,
         jobs::partition_proofs,
         jobs::cancel,
         jobs::retry,
+        cluster::outlook,
         cluster::overview,
         cluster::turns,
         cluster::nodes,
         cluster::drain,
         cluster::resume,
+        cluster::forget,
         cluster::circuits,
         cluster::metrics,
         cluster::alive,
         cluster::ready,
+        tenants::me,
+        tenants::create_token,
+        tenants::list_tokens,
+        tenants::revoke_token,
+        tenants::list_tenants,
+        tenants::set_terms,
+        tenants::usage,
         openapi,
     ),
     components(schemas(ProblemBody))
@@ -78,20 +87,24 @@ fn add_shared_responses(path: &str, operation: &mut Operation, has_token: bool) 
             .insert(status.into(), Response::new(description).into());
     };
     if path.contains('{') {
-        add("404", "There is no such job or node");
+        add("404", "There is no such job, node or token");
     }
-    if !["/healthz", "/openapi.json"].contains(&path) {
+    if path != "/healthz" {
         add("500", "A fault in Proofyard");
         add("503", "The store is away or full");
     }
     if PROBES.contains(&path) {
         return;
     }
+    add("401", "The token is missing, wrong or revoked");
     if has_token {
-        add("401", "The token is missing or wrong");
+        add("403", "The token's role does not allow it");
         operation.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
     } else {
-        add("403", "The caller is a page of another site");
+        add(
+            "403",
+            "The caller is a page of another site, or its token's role does not allow it",
+        );
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use proofyard_api::JobView;
+use proofyard_types::Priority;
 use utoipa::openapi::{
     Content, Header, Object, ObjectBuilder, Ref, RefOr, Response, ResponseBuilder, Type,
 };
@@ -22,14 +23,14 @@ impl IntoResponses for Submitted {
                 Content::new(Some(Ref::from_schema_name(JobView::name()))),
             );
         let refusals = [
-            ("400", "The body is malformed"),
+            ("400", "The body is malformed, or its deadline has passed"),
             ("408", "The body came too slowly"),
             ("413", "The body is over 1 GiB"),
             (
                 "422",
                 "The job cannot be proved: its vanilla proof or its miner is wrong, or parameters are missing",
             ),
-            ("429", "The backlog is at its limit"),
+            ("429", "The backlog or the tenant is at its limit"),
         ];
         let mut responses = BTreeMap::from([("202".into(), accepted.into())]);
         for (status, description) in refusals {
@@ -78,11 +79,25 @@ pub struct AnyObject {}
 #[schema(value_type = String, format = Binary)]
 pub struct RawBytes(#[expect(dead_code, reason = "it only describes")] Vec<u8>);
 
-/// The parameter that skips aggregation.
+/// The parameters that win over a job's own fields.
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
-#[expect(dead_code, reason = "it only describes a parameter")]
-pub struct Aggregate {
+#[expect(dead_code, reason = "it only describes")]
+pub struct JobOptions {
     /// With `false`, a non-interactive PoRep's proof is its partitions' proofs
     aggregate: Option<bool>,
+    priority: Option<Priority>,
+    #[param(schema_with = any_u64)]
+    deadline_ms: Option<u64>,
+}
+
+/// From one moment up to another, and not including it.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it only describes")]
+pub struct Span {
+    #[param(schema_with = any_u64)]
+    from_ms: Option<u64>,
+    #[param(schema_with = any_u64)]
+    to_ms: Option<u64>,
 }

@@ -102,22 +102,11 @@ mod tests {
     use super::*;
 
     fn node(role: Role, devices: Vec<DeviceInfo>) -> Node {
-        Node {
-            name: String::new(),
-            role,
-            version: String::new(),
-            process: String::new(),
-            memory: None,
-            peak_memory: None,
-            joined_at: 0,
-            alive_until: 0,
-            draining: false,
-            held: 0,
-            status: Status {
-                devices,
-                ..Status::default()
-            },
-        }
+        let status = Status {
+            devices,
+            ..Status::default()
+        };
+        Node::made_up(role, status)
     }
 
     fn synth() -> Node {

@@ -1,10 +1,15 @@
 //! Nodes and circuits as the API shows them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proofyard_api::{CircuitView, NodeView};
 use proofyard_membership::Node;
+use proofyard_queue::Result;
 use proofyard_types::CircuitSpec;
+
+use super::scene::Scene;
+use crate::caller::{Caller, Right};
+use crate::forecast::can_prove;
 
 /// `nodes` are all the live ones.
 pub fn node(node: Node, nodes: &[Node]) -> NodeView {
@@ -15,6 +20,7 @@ pub fn node(node: Node, nodes: &[Node]) -> NodeView {
     };
     NodeView {
         problems: node.problems(nodes),
+        last_seen_ms: node.last_seen() / 1000,
         advice: node.status.advice.clone(),
         name: node.name,
         role: node.role,
@@ -35,18 +41,39 @@ pub fn node(node: Node, nodes: &[Node]) -> NodeView {
     }
 }
 
+/// As it was at its last heartbeat, but that it holds nothing.
+pub fn lost_node(last: Node) -> NodeView {
+    NodeView {
+        state: "gone".into(),
+        partitions: 0,
+        problems: Vec::new(),
+        advice: Vec::new(),
+        ..node(last, &[])
+    }
+}
+
 /// Those that have one of this coordinator's `keys`, or parameters on some node.
-pub fn circuits(keys: &[CircuitSpec], nodes: &[Node]) -> Vec<CircuitView> {
-    let offers = nodes.iter().flat_map(|node| &node.status.offers);
+pub fn circuits(scene: &Scene, caller: &Caller, keys: &[CircuitSpec]) -> Result<Vec<CircuitView>> {
+    let offers = scene.nodes.iter().flat_map(|node| &node.status.offers);
     let names: BTreeSet<_> = keys
         .iter()
         .chain(offers)
         .map(|spec| &spec.circuit)
         .collect();
-    names
-        .into_iter()
-        .map(|name| circuit(name, keys, nodes))
-        .collect()
+    let pace = scene.queue.pace()?;
+    let mut views = Vec::new();
+    for name in names {
+        let mut view = circuit(name, keys, &scene.nodes);
+        if let Some(usual) = pace.usual(name) {
+            view.usual = usual.by_key().clone();
+        }
+        if !caller.has(Right::Watch) {
+            view.nodes.clear();
+            view.loaded_on.clear();
+        }
+        views.push(view);
+    }
+    Ok(views)
 }
 
 fn circuit(name: &str, keys: &[CircuitSpec], nodes: &[Node]) -> CircuitView {
@@ -55,6 +82,8 @@ fn circuit(name: &str, keys: &[CircuitSpec], nodes: &[Node]) -> CircuitView {
     let mut view = CircuitView {
         name: name.into(),
         accepted: key.is_some(),
+        provable: key.is_some_and(|key| can_prove(key, nodes)),
+        usual: BTreeMap::new(),
         nodes: Vec::new(),
         loaded_on: Vec::new(),
     };

@@ -3,19 +3,33 @@
 use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use proofyard_types::{Priority, Tenant, TokenRole};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::Method;
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
 use crate::job::{JobPage, JobView};
-use crate::node::NodeView;
+use crate::node::{CircuitView, NodeView};
+use crate::tenants::{CallerView, NewToken, TenantView, TermsChange, TokenView, UsageReport};
 use crate::transport::{Call, Transport};
 
 /// Where a coordinator listens unless it is told otherwise.
 pub const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 const PROBE_LIMIT: Duration = Duration::from_secs(60);
 const GLANCE_LIMIT: Duration = Duration::from_secs(2);
+/// It fits the system's buffers, and so is sent whole before any answer.
+const SMALL_BODY_BYTES: usize = 64 << 10;
+
+/// What wins over a job's own body.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct JobOptions {
+    pub priority: Option<Priority>,
+    pub deadline_ms: Option<u64>,
+    /// False makes a non-interactive PoRep's proof its partitions' proofs.
+    pub aggregate: Option<bool>,
+}
 
 /// Calls one coordinator. Each call blocks until that has answered, and waits out a short outage.
 pub struct Client {
@@ -31,18 +45,33 @@ impl Client {
 
     /// `job` is the JSON body of `POST /v1/jobs`.
     pub fn submit(&self, job: &[u8]) -> Result<JobView> {
-        self.submit_to("/v1/jobs", job)
+        self.submit_with(job, JobOptions::default())
     }
 
-    /// The same, for a non-interactive PoRep whose proof is to be its partitions' proofs.
-    pub fn submit_unaggregated(&self, job: &[u8]) -> Result<JobView> {
-        self.submit_to("/v1/jobs?aggregate=false", job)
-    }
-
-    fn submit_to(&self, path: &str, job: &[u8]) -> Result<JobView> {
+    pub fn submit_with(&self, job: &[u8], options: JobOptions) -> Result<JobView> {
+        let query = query([
+            ("priority", text(options.priority)),
+            ("deadline_ms", text(options.deadline_ms)),
+            ("aggregate", text(options.aggregate)),
+        ]);
         // A refusal in the middle of a large upload would show only as a broken connection.
-        self.nodes()?;
-        self.json(Method::POST, path, job)
+        let is_in_vain = job.len() > SMALL_BODY_BYTES && !self.may_submit()?;
+        let body = if is_in_vain { &[] } else { job };
+        self.json(Method::POST, &format!("/v1/jobs?{query}"), body)
+    }
+
+    fn may_submit(&self) -> Result<bool> {
+        match self.caller() {
+            Ok(caller) => Ok(caller.role != TokenRole::Read),
+            // A coordinator from before roles has taken the token.
+            Err(Error::Refused { code, .. }) if code == "no_such_route" => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// What the token allows.
+    pub fn caller(&self) -> Result<CallerView> {
+        self.json(Method::GET, "/v1/me", &[])
     }
 
     /// The job, once it has ended or the time has passed.
@@ -79,20 +108,51 @@ impl Client {
         self.download(&format!("/v1/jobs/{id}/proof"))
     }
 
-    /// `query` has the parameters of `GET /v1/jobs`. Those with no value are left out.
+    /// `filters` has the parameters of `GET /v1/jobs`. Those with no value are left out.
     pub fn jobs(
         &self,
-        query: impl IntoIterator<Item = (&'static str, Option<String>)>,
+        filters: impl IntoIterator<Item = (&'static str, Option<String>)>,
     ) -> Result<JobPage> {
-        let pairs: Vec<_> = query
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("{name}={}", escaped(&value?))))
-            .collect();
-        self.json(Method::GET, &format!("/v1/jobs?{}", pairs.join("&")), &[])
+        self.json(Method::GET, &format!("/v1/jobs?{}", query(filters)), &[])
     }
 
+    /// The live ones.
     pub fn nodes(&self) -> Result<Vec<NodeView>> {
         self.json(Method::GET, "/v1/nodes", &[])
+    }
+
+    /// Those, and the ones that were lost in the last day.
+    pub fn nodes_with_gone(&self) -> Result<Vec<NodeView>> {
+        self.json(Method::GET, "/v1/nodes?gone=true", &[])
+    }
+
+    pub fn circuits(&self) -> Result<Vec<CircuitView>> {
+        self.json(Method::GET, "/v1/circuits", &[])
+    }
+
+    pub fn create_token(&self, token: &NewToken) -> Result<TokenView> {
+        self.post("/v1/tokens", token)
+    }
+
+    pub fn tokens(&self) -> Result<Vec<TokenView>> {
+        self.json(Method::GET, "/v1/tokens", &[])
+    }
+
+    pub fn revoke_token(&self, id: Uuid) -> Result<TokenView> {
+        self.json(Method::POST, &format!("/v1/tokens/{id}/revoke"), &[])
+    }
+
+    pub fn set_terms(&self, tenant: &Tenant, change: &TermsChange) -> Result<TenantView> {
+        self.post(&format!("/v1/tenants/{}", escaped(tenant.name())), change)
+    }
+
+    pub fn tenants(&self) -> Result<Vec<TenantView>> {
+        self.json(Method::GET, "/v1/tenants", &[])
+    }
+
+    pub fn usage(&self, from_ms: Option<u64>, to_ms: Option<u64>) -> Result<UsageReport> {
+        let query = query([("from_ms", text(from_ms)), ("to_ms", text(to_ms))]);
+        self.json(Method::GET, &format!("/v1/usage?{query}"), &[])
     }
 
     pub fn drain(&self, node: &str) -> Result<NodeView> {
@@ -122,6 +182,11 @@ impl Client {
         matches!(outcome, Err(Error::Refused { .. }))
     }
 
+    fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        let body = serde_json::to_vec(body).expect("plain data serialises");
+        self.json(Method::POST, path, &body)
+    }
+
     fn json<T: DeserializeOwned>(&self, method: Method, path: &str, body: &[u8]) -> Result<T> {
         self.transport
             .call(&Call { method, path, body }, |_, answer| {
@@ -146,6 +211,16 @@ fn get(path: &str) -> Call<'_> {
         path,
         body: &[],
     }
+}
+
+/// Leaves out the parameters that have no value.
+fn query(parameters: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {
+    let pair = |(name, value): (_, Option<String>)| Some(format!("{name}={}", escaped(&value?)));
+    Vec::from_iter(parameters.into_iter().filter_map(pair)).join("&")
+}
+
+fn text(value: Option<impl ToString>) -> Option<String> {
+    value.map(|value| value.to_string())
 }
 
 fn escaped(text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use proofyard_types::{Fault, Priority, State, Timings};
+use proofyard_types::{Fault, Priority, State, Tenant, Timings};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -10,11 +10,14 @@ use uuid::Uuid;
 use crate::error::{Error, Result};
 
 /// Some jobs, newest first.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct JobPage {
     pub jobs: Vec<JobView>,
     /// Give it as `after` for the next page.
     pub next: Option<String>,
+    /// The filters that were not understood.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// One request for a proof, and how far it has come.
@@ -26,11 +29,29 @@ pub struct JobView {
     pub kind: String,
     pub circuit: String,
     pub priority: Priority,
+    #[serde(default)]
+    pub tenant: Tenant,
     pub miner_id: Option<u64>,
     pub sector_number: Option<u64>,
     pub label: Option<String>,
     pub created_at_ms: u64,
     pub ended_at_ms: Option<u64>,
+    /// Its stated deadline, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline_ms: Option<u64>,
+    /// That, or else the one that its kind or its caller implies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_ms: Option<u64>,
+    /// It is unfinished after `due_ms`, or ended after it.
+    #[serde(default)]
+    pub late: bool,
+    /// When it should end. Absent once it has, while nothing can prove it, and until the cluster has
+    /// done one job of its circuit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eta_ms: Option<u64>,
+    /// It is unfinished, and should end after `due_ms` or nothing can prove it.
+    #[serde(default)]
+    pub at_risk: bool,
     /// Present once it has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Fault>,
@@ -38,6 +59,9 @@ pub struct JobView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
     pub partitions: Vec<PartitionView>,
+    /// What in the request was not understood, or not granted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// One Groth16 proof of a job.

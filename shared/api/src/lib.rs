@@ -8,15 +8,21 @@ mod error;
 mod job;
 pub mod network;
 mod node;
+mod outlook;
 mod overview;
 mod problem;
+mod tenants;
 mod transport;
 mod turns;
 
-pub use client::{Client, DEFAULT_URL};
+pub use client::{Client, DEFAULT_URL, JobOptions};
 pub use error::{Error, Result};
 pub use job::{JobPage, JobView, PartitionView};
 pub use node::{CircuitView, NodeView};
-pub use overview::{Bottleneck, BottleneckStage, LastRefusal, Minute, Overview};
+pub use outlook::{Outlook, PostView, Risk};
+pub use overview::{Bottleneck, BottleneckStage, Minute, Overview, RefusalView};
 pub use problem::ProblemBody;
+pub use tenants::{
+    CallerView, NewToken, TenantView, TermsChange, TokenView, UsageReport, UsageRow,
+};
 pub use turns::{TurnView, TurnsView};

@@ -1,10 +1,12 @@
 //! Nodes, and the circuits that they can prove.
 
+use std::collections::BTreeMap;
+
 use proofyard_types::{DeviceInfo, Role};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// A live synth or GPU node.
+/// A synth or GPU node.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Node)]
 pub struct NodeView {
@@ -13,8 +15,11 @@ pub struct NodeView {
     pub version: String,
     /// Nodes that share a process share this, and its memory.
     pub process: String,
-    /// `working`, `draining` while it still holds partitions, or `drained`.
+    /// `working`, `draining` while it still holds partitions, `drained`, or `gone` if it was lost.
     pub state: String,
+    /// Its last heartbeat.
+    #[serde(default)]
+    pub last_seen_ms: u64,
     pub partitions: usize,
     /// The process's resident bytes, now and at most.
     pub memory: Option<u64>,
@@ -39,7 +44,13 @@ pub struct CircuitView {
     pub name: String,
     /// Whether this coordinator has its verifying key, and so accepts its jobs.
     pub accepted: bool,
-    /// The GPU nodes that can prove it, and those of them that have it loaded.
+    /// Whether the nodes that now take work could prove one.
+    #[serde(default)]
+    pub provable: bool,
+    /// The `timings` that a partition has lately had.
+    #[serde(default)]
+    pub usual: BTreeMap<String, f64>,
+    /// The GPU nodes that can prove it, and those of them that have it loaded. A tenant sees none.
     pub nodes: Vec<String>,
     pub loaded_on: Vec<String>,
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use proofyard_types::Tenant;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
-/// Throughput, the queue's depth and its bottleneck.
+/// Throughput, the queue's depth and its bottleneck. A tenant's counts only its own jobs.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Overview {
     /// This coordinator's.
@@ -19,19 +20,20 @@ pub struct Overview {
     pub partitions: BTreeMap<String, u64>,
     /// Each of the last 60 minutes, oldest first. The last is still running.
     pub throughput: Vec<Minute>,
-    /// Null while nothing waits.
+    /// Null while nothing waits, and for a tenant.
     #[schema(required)]
     pub bottleneck: Option<Bottleneck>,
     /// The last job that this coordinator refused, within the hour.
     #[schema(required)]
-    pub last_refusal: Option<LastRefusal>,
+    pub last_refusal: Option<RefusalView>,
 }
 
 /// Why a job was not accepted.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Refusal)]
-pub struct LastRefusal {
+pub struct RefusalView {
     pub at_ms: u64,
+    pub tenant: Tenant,
     pub code: String,
     pub detail: String,
 }

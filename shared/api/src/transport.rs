@@ -1,6 +1,7 @@
 //! Gets one call to the coordinator and its answer back, through whatever lies between.
 //!
-//! Every call is safe to repeat: the same content is one job, and the other changes name a state.
+//! Every call is safe to repeat: the same content is one job, a spare token is known to
+//! nobody, and the other changes name a state.
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

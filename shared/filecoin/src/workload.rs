@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use proofyard_groth16::{ProofBytes, Verifier};
 use proofyard_workload::{
-    CircuitSpec, Code, JobOverrides, JobRequest, Result, Schema, Sharded, Workload,
+    CircuitSpec, Code, JobOverrides, JobRequest, Priority, Result, Schema, Sharded, Workload,
 };
 
 use crate::kinds::job;
@@ -106,6 +107,18 @@ impl FilecoinWorkload {
 impl Workload for FilecoinWorkload {
     fn kinds(&self) -> &'static [&'static str] {
         &Kind::NAMES
+    }
+
+    fn kind_spelt(&self, text: &str) -> Option<&'static str> {
+        Kind::from_any_spelling(text).map(Kind::name).ok()
+    }
+
+    fn default_priority(&self, kind: &str) -> Priority {
+        Kind::from_any_spelling(kind).map_or(Priority::Normal, Kind::default_priority)
+    }
+
+    fn time_allowed(&self, kind: &str) -> Option<Duration> {
+        Kind::from_any_spelling(kind).ok()?.time_allowed()
     }
 
     fn request_schema(&self) -> Schema {

@@ -28,6 +28,12 @@ impl Node {
     /// What keeps it from some of its work, apart from its devices. `nodes` are all the live ones.
     pub fn problems(&self, nodes: &[Node]) -> Vec<String> {
         let mut problems = Vec::from_iter(self.path_problem(nodes));
+        if self.is_outdated() {
+            problems.push(
+                "its release takes no PoSt, and no job with a deadline or a tenant; upgrade it"
+                    .into(),
+            );
+        }
         for (circuit, fault) in &self.status.unusable {
             problems.push(format!("it cannot prove {circuit}: {}", fault.detail));
         }
@@ -69,21 +75,14 @@ mod tests {
         let causes = unreachable
             .iter()
             .map(|name| (name.to_string(), "at there".to_string()));
+        let status = Status {
+            unreachable: causes.collect(),
+            ..Status::default()
+        };
         Node {
             name: name.into(),
-            role,
-            version: String::new(),
-            process: String::new(),
-            memory: None,
-            peak_memory: None,
             joined_at,
-            alive_until: 0,
-            draining: false,
-            held: 0,
-            status: Status {
-                unreachable: causes.collect(),
-                ..Status::default()
-            },
+            ..Node::made_up(role, status)
         }
     }
 

@@ -11,12 +11,13 @@ use proofyard_supervision::{ExitGuard, Fatal, Supervisor};
 use proofyard_types::Fault;
 use tokio::sync::{oneshot, watch};
 
+use crate::member::Parting;
 use crate::node::Status;
 use crate::orders::Orders;
 use crate::registration::Registration;
 use crate::roster::Roster;
 
-const MAX_INTERVAL: Duration = Duration::from_secs(2);
+pub const MAX_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Owns the leases that one member holds, and its record.
 pub struct Heartbeat {
@@ -58,7 +59,7 @@ pub enum Command {
     /// Stop, and say when no lease is held.
     Drain(oneshot::Sender<()>),
     /// Hand back every lease, and remove the record.
-    Leave,
+    Leave(Parting),
     #[cfg(test)]
     Panic,
 }
@@ -127,19 +128,19 @@ impl Heartbeat {
         self.pass_on(orders);
     }
 
-    fn leave(&mut self) {
+    fn leave(&mut self, parting: Parting) {
         self.stop_claiming();
         self.phase = Phase::Left;
-        if let Err(error) = self.hand_back_everything() {
+        if let Err(error) = self.hand_back_everything(parting) {
             tracing::warn!(%error, "cannot hand work back; its leases will run out");
         }
     }
 
-    fn hand_back_everything(&mut self) -> Result<()> {
+    fn hand_back_everything(&mut self, parting: Parting) -> Result<()> {
         let leases = std::mem::take(&mut self.leases);
         // The record first, so that nobody waits for this node to take the work again.
         if let Some(registration) = self.registration.take() {
-            registration.remove()?;
+            registration.remove(parting)?;
         }
         for lease in leases {
             self.queue.release(lease)?;
@@ -154,7 +155,7 @@ impl Heartbeat {
                 self.leases.insert(lease);
                 // Its claim was on the way when the member left.
                 if self.phase == Phase::Left {
-                    self.leave();
+                    self.leave(Parting::Planned);
                 }
             }
             Command::Forget(lease) => {
@@ -182,7 +183,7 @@ impl Heartbeat {
                 self.idle_waiters.push(waiter);
                 self.publish()?;
             }
-            Command::Leave => self.leave(),
+            Command::Leave(parting) => self.leave(parting),
             #[cfg(test)]
             Command::Panic => panic!("in the heartbeat"),
         }
@@ -235,6 +236,6 @@ impl Handler<Command> for Heartbeat {
 /// Nobody else knows of its leases, so a heartbeat that dies hands them back itself.
 impl Drop for Heartbeat {
     fn drop(&mut self) {
-        self.leave();
+        self.leave(Parting::Lost);
     }
 }

@@ -16,8 +16,9 @@ mod turns;
 
 pub use blame::least_suspected;
 pub use held::Held;
-pub use member::Member;
-pub use node::{Node, Status};
+pub use member::{Member, Parting};
+pub use node::{Node, Status, host_name};
 pub use orders::{LoadOrder, LoadOutcome, Orders};
+pub use registration::JoinError;
 pub use roster::Roster;
 pub use turns::{Holder, Turn, Turns};

@@ -13,7 +13,16 @@ use crate::heartbeat::{Command, Heartbeat};
 use crate::held::Held;
 use crate::node::{Status, process_name};
 use crate::orders::Orders;
-use crate::registration::Registration;
+use crate::registration::{JoinError, Registration};
+
+/// Why a member leaves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Parting {
+    /// It was told to stop.
+    Planned,
+    /// It has met a fatal fault, and so stays in view as a node that was killed does.
+    Lost,
+}
 
 /// A name, a way to claim work under it, and the address of the heartbeat that keeps both alive.
 /// Clones share them.
@@ -28,16 +37,20 @@ pub struct Member {
 
 impl Member {
     /// Writes a node's first record, and starts its heartbeat. Call it inside an actix system.
-    pub fn node(queue: Queue, role: Role, status: Status, supervisor: Supervisor) -> Result<Self> {
+    pub fn node(
+        queue: Queue,
+        name: String,
+        role: Role,
+        status: Status,
+        supervisor: Supervisor,
+    ) -> std::result::Result<Self, JoinError> {
         let own_queue = queue.with_own_connection();
-        let mut registration = Registration::new(own_queue.clone(), role, status);
-        registration.publish(0)?;
-        let name = registration.name.clone();
+        let joined = Registration::join(own_queue.clone(), name.clone(), role, status)?;
         Ok(Self::start(
             name,
             queue,
             own_queue,
-            Some(registration),
+            Some(joined),
             supervisor,
         ))
     }
@@ -53,10 +66,11 @@ impl Member {
         name: String,
         queue: Queue,
         heartbeat_queue: Queue,
-        registration: Option<Registration>,
+        joined: Option<(Registration, Orders)>,
         supervisor: Supervisor,
     ) -> Self {
-        let (order_sender, orders) = watch::channel(Orders::default());
+        let (registration, first_orders) = joined.unzip();
+        let (order_sender, orders) = watch::channel(first_orders.unwrap_or_default());
         let heartbeat = Heartbeat::new(heartbeat_queue, registration, order_sender, supervisor);
         Self {
             claimer: Arc::new(Claimer::new(queue.clone(), name.clone())),
@@ -168,8 +182,8 @@ impl Member {
     }
 
     /// Removes its record, and hands back all leases at no cost to their jobs.
-    pub async fn leave(&self) {
-        let left = self.heartbeat.send(Command::Leave);
+    pub async fn leave(&self, parting: Parting) {
+        let left = self.heartbeat.send(Command::Leave(parting));
         // If the store takes longer, the leases have run out anyway.
         let _ = tokio::time::timeout(self.queue.lease_time(), left).await;
     }

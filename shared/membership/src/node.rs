@@ -1,6 +1,7 @@
 //! A node's record.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Instant;
 
 use proofyard_store::Micros;
@@ -24,6 +25,9 @@ pub struct Node {
     /// Zero in the record of an older release.
     #[serde(default)]
     pub joined_at: Micros,
+    /// Its last heartbeat. Zero in the record of an older release too.
+    #[serde(default)]
+    pub seen_at: Micros,
     pub alive_until: Micros,
     /// It takes no new work.
     pub draining: bool,
@@ -37,6 +41,9 @@ pub struct Node {
 pub struct Status {
     /// What its host or container has, in bytes.
     pub host_memory: u64,
+    /// A synth node's: how many partitions it makes at once, express ones aside.
+    #[serde(default)]
+    pub synth_workers: usize,
     /// A synth node's: the largest assignment that its memory allows.
     pub max_assignment_bytes: u64,
     /// A synth node's: the circuits whose assignments it makes in a compact form, and their sizes.
@@ -66,11 +73,50 @@ pub struct Status {
 }
 
 impl Node {
+    /// A nameless one that is in no store, for the tests of what reads records.
+    pub fn made_up(role: Role, status: Status) -> Self {
+        Self {
+            name: String::new(),
+            role,
+            version: String::new(),
+            process: String::new(),
+            memory: None,
+            peak_memory: None,
+            joined_at: 0,
+            seen_at: 1,
+            alive_until: 0,
+            draining: false,
+            held: 0,
+            status,
+        }
+    }
+
     /// Whether it runs under this process's host name.
     pub fn is_on_this_host(&self) -> bool {
         self.process
             .rsplit_once('-')
             .is_some_and(|(host, _)| host == host_name())
+    }
+
+    /// Whether it is from before format 2, and so finds no job that is due or has a tenant.
+    pub fn is_outdated(&self) -> bool {
+        self.seen_at == 0
+    }
+
+    pub fn last_seen(&self) -> Micros {
+        if self.is_outdated() {
+            self.alive_until
+        } else {
+            self.seen_at
+        }
+    }
+
+    /// Whether its process was on this host, and has ended. A restarted container has the same
+    /// process number again.
+    pub(crate) fn has_ended_here(&self) -> bool {
+        let (_, number) = self.process.rsplit_once('-').unwrap_or_default();
+        let is_running = Path::new("/proc").join(number).exists();
+        self.is_in_this_process() || (self.is_on_this_host() && !is_running)
     }
 
     pub fn is_in_this_process(&self) -> bool {
@@ -129,7 +175,7 @@ impl Status {
     }
 }
 
-fn host_name() -> String {
+pub fn host_name() -> String {
     sysinfo::System::host_name().unwrap_or_default()
 }
 

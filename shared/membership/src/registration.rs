@@ -2,14 +2,45 @@
 
 use procfs_core::FromRead;
 use procfs_core::process::Status as ProcessStatus;
-use proofyard_queue::{Queue, Result};
+use proofyard_queue::{Error as QueueError, Queue, Result};
 use proofyard_store::Micros;
 use proofyard_types::Role;
 
+use crate::heartbeat::MAX_INTERVAL;
+use crate::member::Parting;
 use crate::node::{Node, Status, process_name};
 use crate::orders::Orders;
 use crate::roster::Roster;
 use crate::turns::Turns;
+
+/// Why a node did not join.
+#[derive(Debug, thiserror::Error)]
+pub enum JoinError {
+    #[error(
+        "the name {name} is that of a live node, in process {process}; give this one another --name"
+    )]
+    NameTaken { name: String, process: String },
+    #[error(transparent)]
+    Queue(#[from] QueueError),
+}
+
+/// A live record of that name may be this node's own, from before a crash. Then nobody renews it.
+fn check_name_is_free(queue: &Queue, name: &str) -> std::result::Result<(), JoinError> {
+    let look = || Roster::of(queue).node(name).map_err(QueueError::from);
+    let Some(earlier) = look()?.filter(|node| !node.has_ended_here()) else {
+        return Ok(());
+    };
+    std::thread::sleep(2 * MAX_INTERVAL);
+    match look()? {
+        Some(Node {
+            name,
+            process,
+            seen_at,
+            ..
+        }) if seen_at != earlier.seen_at => Err(JoinError::NameTaken { name, process }),
+        _ => Ok(()),
+    }
+}
 
 /// What a node last said of itself.
 pub struct Registration {
@@ -25,16 +56,28 @@ pub struct Registration {
 }
 
 impl Registration {
-    pub fn new(queue: Queue, role: Role, status: Status) -> Self {
-        Self {
-            name: format!("{role}-{}-{:04x}", process_name(), rand::random::<u16>()),
+    /// Writes its first record. Returns its orders too: a drain outlasts a restart.
+    pub fn join(
+        queue: Queue,
+        name: String,
+        role: Role,
+        status: Status,
+    ) -> std::result::Result<(Self, Orders), JoinError> {
+        check_name_is_free(&queue, &name)?;
+        let orders = Roster::of(&queue)
+            .restart_orders(&name)
+            .map_err(QueueError::from)?;
+        let mut registration = Self {
+            name,
             queue,
             role,
             status,
             joined_at: None,
-            draining: false,
+            draining: orders.drain,
             has_news: true,
-        }
+        };
+        registration.publish(0)?;
+        Ok((registration, orders))
     }
 
     fn roster(&self) -> Roster {
@@ -73,6 +116,7 @@ impl Registration {
                 .and_then(|process| process.vmhwm)
                 .map(in_bytes),
             joined_at: *self.joined_at.get_or_insert(now),
+            seen_at: now,
             alive_until: now + self.queue.lease_micros(),
             draining: self.draining,
             held: leases_held,
@@ -90,12 +134,19 @@ impl Registration {
         (!turns.is_empty()).then_some(Turns { reported_at, turns })
     }
 
-    /// `None` if it has none. Orders go with the record of a node that was thought dead.
+    /// `None` if it has none.
     pub fn read_orders(&self) -> Result<Option<Orders>> {
         Ok(self.roster().orders(&self.name)?)
     }
 
-    pub fn remove(&self) -> Result<()> {
-        Ok(self.roster().remove(&self.name)?)
+    /// A node that was told to stop is missed by nobody.
+    pub fn remove(&self, parting: Parting) -> Result<()> {
+        let roster = self.roster();
+        if parting == Parting::Lost
+            && let Some(node) = roster.node(&self.name)?
+        {
+            return Ok(roster.note_lost(&node)?);
+        }
+        Ok(roster.remove(&self.name)?)
     }
 }

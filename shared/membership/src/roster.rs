@@ -13,11 +13,18 @@ use crate::turns::Turns;
 
 /// The index of their names.
 const NODES: &str = "nodes";
+/// The same, for the last records of nodes that were lost.
+const LOST: &str = "lost";
+const LOST_KEPT_FOR: Micros = 86_400_000_000;
 const NODES_CHANGED: Topic = Topic(0);
 const ORDERS_GIVEN: Topic = Topic(1);
 
 fn node_key(name: &str) -> String {
     format!("node:{name}")
+}
+
+fn lost_key(name: &str) -> String {
+    format!("lost:{name}")
 }
 
 fn orders_key(name: &str) -> String {
@@ -71,7 +78,7 @@ impl Roster {
     /// Those that are alive, by name.
     pub fn nodes(&self) -> Result<Vec<Node>> {
         let now = self.store.now()?;
-        let mut nodes = self.all_records()?;
+        let mut nodes = self.records(NODES, node_key)?;
         nodes.retain(|node| node.alive_until > now);
         Ok(nodes)
     }
@@ -82,9 +89,25 @@ impl Roster {
         Ok(self.nodes()?.into_iter().find(|node| node.name == name))
     }
 
-    fn all_records(&self) -> Result<Vec<Node>> {
-        let names = self.store.members_of(NODES, "", usize::MAX)?;
-        let keys: Vec<_> = names.iter().map(|name| node_key(name)).collect();
+    /// Those that stopped in the last day without being told to, and have not come back.
+    pub fn lost(&self) -> Result<Vec<Node>> {
+        let now = self.store.now()?;
+        let mut nodes = self.records(NODES, node_key)?;
+        nodes.retain(|node| node.alive_until <= now);
+        nodes.extend(self.records(LOST, lost_key)?);
+        nodes.sort_by(|one, other| one.name.cmp(&other.name));
+        nodes.dedup_by(|one, other| one.name == other.name);
+        Ok(nodes)
+    }
+
+    /// The lost node of that name.
+    pub fn lost_node(&self, name: &str) -> Result<Option<Node>> {
+        Ok(self.lost()?.into_iter().find(|node| node.name == name))
+    }
+
+    fn records(&self, index: &str, key: fn(&str) -> String) -> Result<Vec<Node>> {
+        let names = self.store.members_of(index, "", usize::MAX)?;
+        let keys: Vec<_> = names.iter().map(|name| key(name)).collect();
         Ok(self.store.records(&keys)?.into_iter().flatten().collect())
     }
 
@@ -100,7 +123,9 @@ impl Roster {
             write: vec![
                 (node_key(&node.name), Some(encode(node))),
                 (turns_key(&node.name), turns.as_ref().map(encode)),
+                (lost_key(&node.name), None),
             ],
+            unlist: vec![(LOST.into(), node.name.clone())],
             list: vec![(NODES.into(), node.name.clone())],
             ..Batch::default()
         };
@@ -110,23 +135,44 @@ impl Roster {
         self.store.commit(batch)
     }
 
-    pub(crate) fn remove(&self, name: &str) -> Result<()> {
-        self.store.commit(Batch {
-            write: vec![
-                (node_key(name), None),
-                (orders_key(name), None),
-                (turns_key(name), None),
-            ],
+    /// Drops all that is known of a node, live or lost, but for a drain.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let mut batch = self.removal(name)?;
+        batch.write.push((lost_key(name), None));
+        batch.unlist.push((LOST.into(), name.into()));
+        self.store.commit(batch)
+    }
+
+    pub(crate) fn note_lost(&self, node: &Node) -> Result<()> {
+        let mut batch = self.removal(&node.name)?;
+        batch.write.push((lost_key(&node.name), Some(encode(node))));
+        batch.list.push((LOST.into(), node.name.clone()));
+        self.store.commit(batch)
+    }
+
+    fn removal(&self, name: &str) -> Result<Batch> {
+        let mut write = vec![(node_key(name), None), (turns_key(name), None)];
+        if !self.orders(name)?.is_some_and(|orders| orders.drain) {
+            write.push((orders_key(name), None));
+        }
+        Ok(Batch {
+            write,
             unlist: vec![(NODES.into(), name.into())],
             wake: vec![NODES_CHANGED],
             ..Batch::default()
         })
     }
 
-    /// Drops the nodes whose records run out by `by`.
-    pub fn remove_lapsed(&self, by: Micros) -> Result<()> {
-        for node in self.all_records()? {
+    /// Takes the nodes whose records run out by `by` for lost, and forgets those lost a day ago.
+    pub fn note_lapsed(&self, by: Micros) -> Result<()> {
+        for node in self.records(NODES, node_key)? {
             if node.alive_until <= by {
+                self.note_lost(&node)?;
+            }
+        }
+        let now = self.store.now()?;
+        for node in self.records(LOST, lost_key)? {
+            if node.last_seen() + LOST_KEPT_FOR < now {
                 self.remove(&node.name)?;
             }
         }
@@ -137,35 +183,40 @@ impl Roster {
         self.store.record(&orders_key(name))
     }
 
-    /// Amends a node's orders.
+    /// Of the orders to a node's earlier process, only a drain still stands.
+    pub(crate) fn restart_orders(&self, name: &str) -> Result<Orders> {
+        let (orders, _) = self.amend_orders(name, |orders, _| orders.circuits.clear())?;
+        Ok(orders)
+    }
+
+    /// Amends a live or lost node's orders.
     /// Returns the time at which it did, or `None` if there is no such node.
     pub fn order(&self, name: &str, amend: impl Fn(&mut Orders, Micros)) -> Result<Option<Micros>> {
-        if self.node(name)?.is_none() {
+        if self.node(name)?.is_none() && self.lost_node(name)?.is_none() {
             return Ok(None);
         }
-        let node_key = node_key(name);
-        let orders_key = orders_key(name);
-        let mut given_at = None;
-        self.store.transact(
-            &[node_key.clone(), orders_key.clone()],
-            &mut |found, now| {
-                given_at = None;
-                let Some(node) = decode::<Node>(&node_key, &found[0])? else {
-                    return Ok(None);
-                };
-                let mut orders = decode(&orders_key, &found[1])?.unwrap_or(Orders {
-                    drain: node.draining,
-                    ..Orders::default()
-                });
-                amend(&mut orders, now);
-                given_at = Some(now);
-                Ok(Some(Batch {
-                    write: vec![(orders_key.clone(), Some(encode(&orders)))],
-                    wake: vec![ORDERS_GIVEN],
-                    ..Batch::default()
-                }))
-            },
-        )?;
-        Ok(given_at)
+        let (_, given_at) = self.amend_orders(name, amend)?;
+        Ok(Some(given_at))
+    }
+
+    fn amend_orders(
+        &self,
+        name: &str,
+        amend: impl Fn(&mut Orders, Micros),
+    ) -> Result<(Orders, Micros)> {
+        let keys = [orders_key(name)];
+        let mut amended = (Orders::default(), 0);
+        self.store.transact(&keys, &mut |found, now| {
+            let mut orders = decode(&keys[0], &found[0])?.unwrap_or_default();
+            amend(&mut orders, now);
+            let batch = Batch {
+                write: vec![(keys[0].clone(), Some(encode(&orders)))],
+                wake: vec![ORDERS_GIVEN],
+                ..Batch::default()
+            };
+            amended = (orders, now);
+            Ok(Some(batch))
+        })?;
+        Ok(amended)
     }
 }

@@ -8,13 +8,14 @@ use proofyard_types::{CircuitSpec, Class, Role};
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
+use crate::heads::{Heads, Tier, Tiers};
 use crate::job::{Destination, Job, Partition};
 use crate::lane::{Lane, Step};
+use crate::lane_key::LaneKey;
 use crate::lease::{JobLease, PartitionLease};
 use crate::machine::Event;
 use crate::queue::Queue;
 use crate::schedule::{self, Candidate};
-use crate::sort_key::SortKey;
 use crate::spans::job_span;
 
 /// A coordinator that dies while it verifies must not cost a WinningPoSt a third of its epoch.
@@ -32,6 +33,7 @@ pub struct Claimer {
     name: String,
     /// How many jobs at the head of a lane it picks among. See [`schedule::pick`].
     spread: AtomicUsize,
+    tiers: Tiers,
 }
 
 /// Whether a node would take this partition of this job.
@@ -75,6 +77,8 @@ enum Tried {
     Claimed(Box<Claim<PartitionLease>>),
     /// Others took all that it had.
     LostRace,
+    /// A lease or its deadline had run out, which has now been dealt with.
+    Expired,
     /// What it has is for other nodes.
     Unsuited,
     /// This process may not begin it yet, and so should begin nothing that comes after it.
@@ -87,6 +91,7 @@ impl Claimer {
             queue,
             name,
             spread: AtomicUsize::new(1),
+            tiers: Tiers::default(),
         }
     }
 
@@ -217,58 +222,65 @@ impl Claimer {
             .iter()
             .map(|circuit| lane.index_for(circuit))
             .collect();
-        let mut unsuited = Vec::new();
+        let mut passed = Vec::new();
         loop {
             let spread = self.spread.load(Relaxed);
-            let mut candidates = self.candidates(&indexes, &loaded, spread + unsuited.len())?;
-            candidates.retain(|candidate| !unsuited.contains(&candidate.key.job));
-            let Some(chosen) = schedule::pick(&candidates, spread, &mut rand::thread_rng()) else {
+            let heads = Heads {
+                queue: &self.queue,
+                tiers: &self.tiers,
+                lane,
+                indexes: &indexes,
+                loaded: &loaded,
+                few: spread,
+                passed: &passed,
+            };
+            let Some((tier, candidates)) = heads.next()? else {
                 return Ok(None);
             };
-            let tried = self.try_partition(chosen.key.job, request);
+            let count = candidates.len();
+            let chosen = schedule::pick(candidates, spread, &mut rand::thread_rng());
+            let Candidate { index, key, .. } = chosen.expect("there is at least one");
+            let id = key.arrival.job;
+            let tried = self.try_partition(id, request);
             let lost_race = matches!(tried, Ok(Tried::LostRace));
-            self.spread.store(
-                schedule::next_spread(spread, candidates.len(), lost_race),
-                Relaxed,
-            );
+            let next_spread = schedule::next_spread(spread, count, lost_race);
+            self.spread.store(next_spread, Relaxed);
             match tried {
-                Ok(Tried::Claimed(claim)) => return Ok(Some(*claim)),
-                Ok(Tried::LostRace) => {}
-                Ok(Tried::Unsuited) => unsuited.push(chosen.key.job),
+                Ok(Tried::Claimed(claim)) => {
+                    self.charge(tier, &claim.job);
+                    return Ok(Some(*claim));
+                }
+                Ok(Tried::Expired) => {}
+                Ok(Tried::LostRace | Tried::Unsuited) => passed.push(id),
                 Ok(Tried::Quarantined) => return Ok(None),
                 Err(error @ (Error::NoSuchJob(_) | Error::Store(StoreError::Unusable(_)))) => {
-                    self.pass_over(chosen, &error)?;
+                    self.pass_over(index, &key, &error)?;
                 }
                 Err(error) => return Err(error),
             }
         }
     }
 
-    /// The first few jobs of each index.
-    fn candidates<'a>(
-        &self,
-        indexes: &'a [String],
-        loaded: &[String],
-        few: usize,
-    ) -> Result<Vec<Candidate<'a>>> {
-        let heads = self.queue.store().members(indexes, "", few)?;
-        let mut candidates = Vec::new();
-        for (index, members) in indexes.iter().zip(heads) {
-            let is_loaded = loaded.contains(index);
-            let keys = members.iter().filter_map(|member| SortKey::parse(member));
-            candidates.extend(keys.map(|key| Candidate {
-                index,
-                key,
-                is_loaded,
-            }));
+    /// Counts one partition against its tenant's share. The claim stands even if the store has gone.
+    fn charge(&self, tier: Tier, job: &Job) {
+        if !self.tiers.shares(tier).is_contested() {
+            return;
         }
-        Ok(candidates)
+        let tenant = &job.spec.tenant;
+        let weight = self.queue.terms(tenant).unwrap_or_default().weight;
+        let pace = self.queue.saved_pace().unwrap_or_default();
+        let card_millis = pace.card_millis(&job.spec.circuit.circuit);
+        self.tiers.shares(tier).charge(tenant, card_millis, weight);
     }
 
     fn try_partition(&self, id: Uuid, request: &Request) -> Result<Tried> {
         let mut outcome = Err(Tried::LostRace);
         let mut admitted = Vec::new();
         let changed = self.queue.change(id, |job, now| {
+            if job.miss_deadline(now) {
+                outcome = Err(Tried::Expired);
+                return true;
+            }
             outcome = self.choose(job, request);
             let Ok(lease) = outcome else {
                 return false;
@@ -276,7 +288,7 @@ impl Claimer {
             admitted.push(lease);
             // An assignment whose synth node has gone would never arrive.
             if job.expire(lease.partition, now, now) {
-                outcome = Err(Tried::LostRace);
+                outcome = Err(Tried::Expired);
                 return true;
             }
             let event = request.event.clone();
@@ -322,11 +334,11 @@ impl Claimer {
     }
 
     /// Something else has deleted or overwritten the job. It must not block the lane.
-    fn pass_over(&self, candidate: Candidate, error: &Error) -> Result<()> {
-        let _in_span = job_span(candidate.key.job).entered();
+    fn pass_over(&self, index: &str, key: &LaneKey, error: &Error) -> Result<()> {
+        let _in_span = job_span(key.arrival.job).entered();
         tracing::error!(%error, "passing over a job");
         let batch = Batch {
-            unlist: vec![(candidate.index.into(), candidate.key.to_string())],
+            unlist: vec![(index.into(), key.to_string())],
             ..Batch::default()
         };
         Ok(self.queue.store().commit(batch)?)

@@ -32,6 +32,10 @@ impl Counters {
             let was_unfinished = before.is_some_and(|job| job.ending.is_none());
             if was_unfinished && job.ending.is_some() {
                 change.add(format!("ever:{}:{}", job.state(), job.spec.kind), 1);
+                // A cancelled job was no longer wanted.
+                if job.state() != State::Cancelled && job.is_late(0) {
+                    change.add(format!("ever:late:{}", job.spec.kind), 1);
+                }
             }
         }
         change
@@ -80,6 +84,11 @@ impl Counters {
     /// How often a job has ever ended so, by kind.
     pub fn ever(&self, state: State) -> impl Iterator<Item = (&str, u64)> {
         self.under(format!("ever:{state}:"))
+    }
+
+    /// How often a job has ever been done, or has failed, after it was due, by kind.
+    pub fn ever_late(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.under("ever:late:".into())
     }
 
     /// Of unfinished jobs.

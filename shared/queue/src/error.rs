@@ -14,6 +14,14 @@ pub enum Error {
     NoSuchJob(Uuid),
     #[error("the queue is at its limit of {0}; submit again when some jobs have ended")]
     Full(String),
+    #[error(
+        "this tenant is at its limit of {0} unfinished jobs; submit again when some have ended"
+    )]
+    OverQuota(u64),
+    #[error(
+        "deadline_ms is {deadline_ms}, which has passed: it counts milliseconds since 1970, now {now_ms}"
+    )]
+    DeadlinePassed { deadline_ms: u64, now_ms: u64 },
 }
 
 impl Error {

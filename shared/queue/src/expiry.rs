@@ -1,16 +1,16 @@
-//! Taking back lapsed work, and purging old jobs.
+//! Taking back lapsed work, failing jobs at their deadlines, and purging old jobs.
 
 use proofyard_store::{Micros, decode};
 use proofyard_types::Class;
 use uuid::Uuid;
 
 use crate::error::Result;
-use crate::indexes::{ENDED, LEASES, STOPPED};
+use crate::indexes::{DEADLINES, ENDED, LEASES, STOPPED};
 use crate::job::Job;
 use crate::lane::{Lane, Step};
 use crate::queue::{PAGE, Queue};
 use crate::records::{changes, content_key, job_key};
-use crate::spans::partition_span;
+use crate::spans::{job_span, partition_span};
 
 /// So that one purge is soon over.
 const MAX_PURGED: usize = 1000;
@@ -36,6 +36,16 @@ impl Queue {
             for partition in lapsed {
                 let _in_span = partition_span(id, partition).entered();
                 tracing::warn!("its lease ran out, so it is taken back");
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails the jobs whose stated deadlines have passed, which frees their work.
+    pub fn expire_deadlines(&self) -> Result<()> {
+        for job in self.due(DEADLINES, self.now()?) {
+            if let Some(job) = self.try_change(job?.id, Job::miss_deadline)? {
+                job_span(job.id).in_scope(|| tracing::warn!("its deadline passed"));
             }
         }
         Ok(())

@@ -1,8 +1,9 @@
 //! Which jobs a listing shows.
 
-use proofyard_types::State;
+use proofyard_types::{State, Tenant};
 
 use crate::job::Job;
+use crate::tenants;
 
 /// A shorter one would match by chance whenever someone searches for a number.
 const MIN_ID_PREFIX: usize = 6;
@@ -10,6 +11,7 @@ const MIN_ID_PREFIX: usize = 6;
 /// A job must have every value that is given.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
+    pub tenant: Option<Tenant>,
     pub state: Option<State>,
     pub kind: Option<String>,
     pub miner_id: Option<u64>,
@@ -24,6 +26,7 @@ impl Filter {
     /// Has every value that the job has.
     pub(crate) fn matching(job: &Job) -> Self {
         Self {
+            tenant: Some(job.spec.tenant.clone()),
             state: Some(job.state()),
             kind: Some(job.spec.kind.clone()),
             miner_id: job.spec.miner_id,
@@ -34,14 +37,25 @@ impl Filter {
     }
 
     /// The indexes that hold every job it accepts, the likely shortest first. There is always one.
+    /// Users' text goes into their names only as hex.
     pub(crate) fn indexes(&self) -> Vec<String> {
+        let state = self.state.map(|state| format!("state:{state}"));
+        let kind = (self.kind.as_ref()).map(|kind| format!("kind:{}", hex::encode(kind)));
+        // A tenant's own come first, so that no page's length or cursor tells of another's jobs.
+        let of_tenant = |index: &str| {
+            let tenant = tenants::in_key(self.tenant.as_ref()?);
+            Some(format!("tenant:{tenant}:{index}"))
+        };
         let indexes = [
+            state.as_deref().and_then(of_tenant),
+            kind.as_deref().and_then(of_tenant),
+            of_tenant("all"),
             self.label
                 .as_ref()
-                .map(|label| format!("label:{}", hex(label))),
+                .map(|label| format!("label:{}", hex::encode(label))),
             self.sector_number.map(|sector| format!("sector:{sector}")),
-            self.state.map(|state| format!("state:{state}")),
-            self.kind.as_ref().map(|kind| format!("kind:{}", hex(kind))),
+            state,
+            kind,
             self.miner_id.map(|miner| format!("miner:{miner}")),
             Some("all".into()),
         ];
@@ -53,11 +67,6 @@ impl Filter {
         let has_values = self.indexes().iter().all(|wanted| own.contains(wanted));
         has_values && self.search.as_ref().is_none_or(|text| finds(text, job))
     }
-}
-
-/// Users' text goes into a key only as hex.
-fn hex(text: &str) -> String {
-    text.bytes().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn finds(search: &str, job: &Job) -> bool {

@@ -8,6 +8,8 @@ use strum::VariantArray;
 use crate::filter::Filter;
 use crate::job::Job;
 use crate::lane::{Lane, Step};
+use crate::lane_key::LaneKey;
+use crate::outstanding;
 use crate::sort_key::SortKey;
 
 /// Jobs of which a node has leased a partition, by the earliest lease to run out.
@@ -16,34 +18,36 @@ pub const LEASES: &str = "leases";
 pub const ENDED: &str = "ended";
 /// The same, for failed and cancelled ones, which still have their inputs.
 pub const STOPPED: &str = "stopped";
+/// Unfinished jobs by their stated deadlines.
+pub const DEADLINES: &str = "deadlines";
 
 /// Each index that the job is in, with its member there.
 pub fn entries(job: &Job) -> Vec<(String, String)> {
-    let mut entries = Vec::new();
-    let mut add = |index: &str, key: SortKey| entries.push((index.to_owned(), key.to_string()));
+    let mut entries = Vec::from_iter(outstanding::entry(job));
+    let mut add = |index: &str, moment: Micros| {
+        entries.push((index.to_owned(), SortKey::at(moment, job.id).to_string()))
+    };
 
-    let newest_first = SortKey::at(Micros::MAX - job.created_at, job.id);
+    let newest_first = Micros::MAX - job.created_at;
     for index in Filter::matching(job).indexes() {
         add(&index, newest_first);
     }
     if let Some((_, ended_at)) = job.ending {
-        add(ENDED, SortKey::at(ended_at, job.id));
+        add(ENDED, ended_at);
         if job.state() != State::Done {
-            add(STOPPED, SortKey::at(ended_at, job.id));
+            add(STOPPED, ended_at);
         }
+    } else if let Some(deadline) = job.spec.due.deadline {
+        add(DEADLINES, deadline);
     }
     if let Some(until) = earliest_lease_end(job) {
-        add(LEASES, SortKey::at(until, job.id));
+        add(LEASES, until);
     }
-    let in_lane = SortKey {
-        priority: Some(job.spec.priority),
-        moment: job.created_at,
-        job: job.id,
-    };
     for &step in Step::VARIANTS {
         if step.work_in(job) > 0 {
             let lane = Lane::new(step, job.spec.circuit.class());
-            add(&lane.index_for(&job.spec.circuit), in_lane);
+            let member = LaneKey::of(job, step).to_string();
+            entries.push((lane.index_for(&job.spec.circuit), member));
         }
     }
     entries

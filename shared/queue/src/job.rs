@@ -1,16 +1,18 @@
-//! A job as it is stored. The serde names are format 1, and a new field needs a default.
+//! A job as it is stored. The serde names are released, and a new field needs a default.
 
 use std::collections::BTreeMap;
 
 use proofyard_store::Micros;
-use proofyard_types::{CircuitSpec, Fault, PartitionState, Role, State, Timings};
+use proofyard_types::{CircuitSpec, Fault, PartitionState, Role, State, Tenant, Timings};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
+
+use crate::due::Due;
 
 /// What a job is, as opposed to how far it has come.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
-    /// A hash of what is to be proved. Equal content is one job.
+    /// A hash of what is to be proved. A tenant's equal content is one job.
     pub content: String,
     pub kind: String,
     /// What it needs of a GPU node.
@@ -23,6 +25,21 @@ pub struct Spec {
     pub label: Option<String>,
     /// Higher goes first.
     pub priority: u8,
+    #[serde(default, skip_serializing_if = "Tenant::is_default")]
+    pub tenant: Tenant,
+    #[serde(default, skip_serializing_if = "Due::is_never")]
+    pub due: Due,
+}
+
+impl Spec {
+    /// Bulk work is all but the PoSts. Only it counts against a tenant's quota.
+    pub fn is_bulk(&self) -> bool {
+        self.due.time_allowed.is_none()
+    }
+
+    pub(crate) fn is_past_deadline(&self, now: Micros) -> bool {
+        self.due.deadline.is_some_and(|deadline| now > deadline)
+    }
 }
 
 /// One request for a proof.
@@ -221,6 +238,23 @@ impl Job {
             Some((Ending::Failed(_), _)) => State::Failed,
             Some((Ending::Cancelled, _)) => State::Cancelled,
         }
+    }
+
+    /// Its deadline, stated or implied.
+    pub fn due(&self) -> Option<Micros> {
+        self.spec.due.moment(self.created_at)
+    }
+
+    /// Whether it ended after it was due, or is still unfinished then.
+    pub fn is_late(&self, now: Micros) -> bool {
+        let until = self.ending.as_ref().map_or(now, |(_, ended_at)| *ended_at);
+        self.due().is_some_and(|due| until > due)
+    }
+
+    /// How many of its partitions still need a card.
+    pub fn unproved(&self) -> usize {
+        let proved = self.count(PartitionState::Verifying) + self.count(PartitionState::Done);
+        self.partitions.len() - proved
     }
 
     /// How many of its partitions are in that state.

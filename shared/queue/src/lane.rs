@@ -7,7 +7,7 @@ use crate::job::Job;
 
 /// What a worker claims.
 /// The names are part of the store's keys, and the order gives the wake-ups their numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Step {
     Synthesis,
@@ -40,8 +40,8 @@ impl Step {
     }
 }
 
-/// Jobs that have work for one step: by priority, then oldest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Jobs that have work for one step, in the order of `lane_key.rs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lane {
     pub step: Step,
     pub class: Class,

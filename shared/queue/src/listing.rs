@@ -1,5 +1,6 @@
 //! Pages of jobs, newest first.
 
+use proofyard_types::{State, Tenant};
 use uuid::fmt::Hyphenated;
 
 use crate::error::Result;
@@ -25,7 +26,9 @@ impl Queue {
     pub fn list(&self, filter: &Filter, after: &str, limit: usize) -> Result<Page> {
         let mut page = Page::default();
         // Curio's labels may be ids too, so a miss falls through.
-        if let Some(job) = self.job_named_in(filter)? {
+        if let Some(job) = self.job_named_in(filter)?
+            && (filter.tenant.as_ref()).is_none_or(|tenant| *tenant == job.spec.tenant)
+        {
             if filter.accepts(&job) {
                 page.jobs.push(job);
             }
@@ -50,6 +53,16 @@ impl Queue {
             }
         }
         Ok(page)
+    }
+
+    /// How many of a tenant's kept jobs are in that state.
+    pub fn count_jobs(&self, tenant: &Tenant, state: State) -> Result<u64> {
+        let filter = Filter {
+            tenant: Some(tenant.clone()),
+            state: Some(state),
+            ..Filter::default()
+        };
+        self.count_starting_with(&filter.indexes()[0], "")
     }
 
     fn job_named_in(&self, filter: &Filter) -> Result<Option<Job>> {

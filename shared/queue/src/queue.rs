@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use proofyard_store::{Batch, Error as StoreError, Micros, Store, Subscription, decode};
+use parking_lot::Mutex;
+use proofyard_store::{Batch, Micros, Store, Subscription, decode};
 use uuid::Uuid;
 
 use crate::counters::Counters;
@@ -15,12 +16,8 @@ use crate::quarantine::Quarantine;
 use crate::records::{changes, input_key, job_key, statement_key};
 use crate::scan::Scan;
 use crate::spans::job_span;
-use crate::topics;
+use crate::{topics, upgrade};
 
-const FORMAT_KEY: &str = "format";
-/// The version of everything in the store: keys, indexes, counters, wake-ups and the JSON of
-/// records.
-const FORMAT: &[u8] = b"1";
 /// Jobs read at a time from an index.
 pub const PAGE: usize = 16;
 
@@ -32,26 +29,19 @@ pub struct Queue {
     store: Arc<dyn Store>,
     lease_time: Duration,
     pub(crate) quarantine: Arc<Quarantine>,
+    /// Held from counting a tenant's jobs until the next is in, so that a burst keeps to its quota.
+    pub(crate) quota_check: Arc<Mutex<()>>,
 }
 
 impl Queue {
     /// Leases taken through this queue lapse `lease_time` after their last renewal.
     pub fn open(store: impl Store + 'static, lease_time: Duration) -> Result<Self> {
-        store.transact(&[FORMAT_KEY.into()], &mut |found, _| match &found[0] {
-            None => Ok(Some(Batch {
-                write: vec![(FORMAT_KEY.into(), Some(FORMAT.into()))],
-                ..Batch::default()
-            })),
-            Some(format) if format == FORMAT => Ok(None),
-            Some(format) => Err(StoreError::Unusable(format!(
-                "it has format {}, from a newer Proofyard; upgrade this one",
-                format.escape_ascii()
-            ))),
-        })?;
+        upgrade::check_format(&store)?;
         Ok(Self {
             store: Arc::new(store),
             lease_time,
             quarantine: Arc::new(Quarantine::new(lease_time)),
+            quota_check: Arc::default(),
         })
     }
 
@@ -202,6 +192,12 @@ impl Queue {
             Ok((!changed.is_empty()).then_some(batch))
         })?;
         Ok(changed)
+    }
+
+    /// How many of an index's members start so. No member has a tilde just after that.
+    pub(crate) fn count_starting_with(&self, index: &str, start: &str) -> Result<u64> {
+        let bounds = [start.into(), format!("{start}~")];
+        Ok(self.store.count_between(index, &bounds)?[0])
     }
 
     /// An index's jobs past the member `after`, read `page_size` at a time.

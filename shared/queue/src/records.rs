@@ -6,15 +6,18 @@ use uuid::Uuid;
 
 use crate::counters::Counters;
 use crate::job::{Job, Spec};
-use crate::{indexes, topics};
+use crate::{indexes, tenants, topics, usage};
 
 pub fn job_key(id: Uuid) -> String {
     format!("job:{id}")
 }
 
-/// Holds the id of the latest job with this content.
+/// Holds the id of the tenant's latest job with this content.
 pub fn content_key(spec: &Spec) -> String {
-    format!("content:{}", spec.content)
+    if spec.tenant.is_default() {
+        return format!("content:{}", spec.content);
+    }
+    format!("content:{}:{}", spec.content, tenants::in_key(&spec.tenant))
 }
 
 pub fn input_key(id: Uuid, partition: usize) -> String {
@@ -37,8 +40,16 @@ pub fn changes(before: Option<&Job>, after: Option<&Job>) -> Batch {
             write.push((statement_key(job.id, partition), None));
         }
     }
-    let old_entries = before.map(indexes::entries).unwrap_or_default();
-    let new_entries = after.map(indexes::entries).unwrap_or_default();
+    let mut old_entries = before.map(indexes::entries).unwrap_or_default();
+    let mut new_entries = after.map(indexes::entries).unwrap_or_default();
+    // These outlive the job. A retry takes its charge back, so that it counts once.
+    if let Some(job) = after {
+        old_entries.extend(before.and_then(usage::entry));
+        new_entries.extend(usage::entry(job));
+    }
+    if before.is_none() {
+        new_entries.push(tenants::entry(&job.spec.tenant));
+    }
     Batch {
         write,
         unlist: difference(&old_entries, &new_entries),

@@ -1,26 +1,28 @@
-//! Which job a node works on next. Nothing here touches the store.
-
-use std::cmp::Reverse;
+//! Which of a tenant's jobs a node works on next. Nothing here touches the store.
 
 use proofyard_store::Micros;
-use proofyard_types::{PartitionState, Role};
+use proofyard_types::Role;
 use rand::Rng;
 use rand::seq::IteratorRandom;
 
 use crate::job::{Job, Partition};
-use crate::sort_key::SortKey;
+use crate::lane_key::LaneKey;
 
-/// A job whose circuit is loaded counts as this much older: enough to save reloading, and too
-/// little to starve another.
+/// A job whose circuit is loaded goes this much sooner: enough to save reloading, and too little
+/// to starve another.
 const LOADED_HEAD_START: Micros = 60_000_000;
+/// For that, a job that is due gives up at most one part in so many of the time that it has left.
+const TIME_LEFT_PARTS: Micros = 10;
 const MAX_SPREAD: usize = 32;
 
 /// A job near the head of a lane, for a circuit that the node can take.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Candidate<'a> {
     /// The index in which it was found.
     pub index: &'a str,
-    pub key: SortKey,
+    pub key: LaneKey,
+    /// Until it is due, if it is.
+    pub time_left: Micros,
     /// Whether the claiming device has its circuit.
     pub is_loaded: bool,
 }
@@ -28,31 +30,24 @@ pub struct Candidate<'a> {
 impl Candidate<'_> {
     fn rank(&self) -> impl Ord + use<> {
         let delay = if self.is_loaded { 0 } else { LOADED_HEAD_START };
-        (
-            Reverse(self.key.priority),
-            self.key.moment + delay,
-            self.key.job,
-        )
+        let due = self.key.due.map_or(Micros::MAX, |due| {
+            due + delay.min(self.time_left / TIME_LEFT_PARTS)
+        });
+        (due, self.key.arrival.moment + delay, self.key.arrival.job)
     }
 }
 
-/// The highest priority, then the oldest job.
+/// The earliest due, then the oldest job.
 ///
 /// Nodes that all go for one job take turns at its record, one write to disk each.
-/// So the choice is at random among the first `spread` jobs of that priority.
+/// So the choice is at random among the first `spread` jobs.
 pub fn pick<'a>(
-    candidates: &[Candidate<'a>],
+    mut candidates: Vec<Candidate<'a>>,
     spread: usize,
     rng: &mut impl Rng,
 ) -> Option<Candidate<'a>> {
-    let mut ranked = candidates.to_vec();
-    ranked.sort_by_key(Candidate::rank);
-    let highest = ranked.first()?.key.priority;
-    ranked
-        .into_iter()
-        .take(spread)
-        .take_while(|candidate| candidate.key.priority == highest)
-        .choose(rng)
+    candidates.sort_by_key(Candidate::rank);
+    candidates.into_iter().take(spread).choose(rng)
 }
 
 /// Whether a card holds as many of a job's unproved partitions as it would if `cards` shared them
@@ -60,14 +55,12 @@ pub fn pick<'a>(
 ///
 /// A card that holds none is never refused, so one that does not take its share only slows the job.
 pub fn has_its_share(job: &Job, node: &str, device: u32, cards: usize) -> bool {
-    let proved = job.count(PartitionState::Verifying) + job.count(PartitionState::Done);
-    let unproved = job.partitions.len() - proved;
     let is_held = |partition: &&Partition| {
         partition.stage.is_leased_to(Role::Gpu)
             && partition.gpu_node.as_deref() == Some(node)
             && partition.device == Some(device)
     };
-    job.partitions.iter().filter(is_held).count() >= unproved.div_ceil(cards.max(1))
+    job.partitions.iter().filter(is_held).count() >= job.unproved().div_ceil(cards.max(1))
 }
 
 /// The spread after one try: it widens quickly while a node loses races, and goes back to 1 as it
@@ -91,64 +84,66 @@ mod tests {
 
     use super::*;
     use crate::job::Stage;
+    use crate::lane_key::Flow;
+    use crate::sort_key::SortKey;
 
     const SECOND: Micros = 1_000_000;
 
-    fn candidate(name: &str, priority: u8, created_at: Micros, is_loaded: bool) -> Candidate<'_> {
-        let key = SortKey {
-            priority: Some(priority),
-            moment: created_at,
-            job: Uuid::nil(),
+    /// The time is zero.
+    fn candidate(
+        name: &str,
+        due: Option<Micros>,
+        created_at: Micros,
+        is_loaded: bool,
+    ) -> Candidate<'_> {
+        let flow = Flow {
+            priority: 1,
+            tenant: Default::default(),
         };
+        let arrival = SortKey::at(created_at, Uuid::nil());
         Candidate {
             index: name,
-            key,
+            key: LaneKey { flow, due, arrival },
+            time_left: due.unwrap_or(0),
             is_loaded,
         }
     }
 
     /// All that a hundred tries pick.
-    fn picks<'a>(candidates: &[Candidate<'a>], spread: usize) -> Vec<&'a str> {
+    fn picks<'a>(candidates: &[&Candidate<'a>], spread: usize) -> Vec<&'a str> {
+        let candidates = Vec::from_iter(candidates.iter().copied().cloned());
         let mut rng = StdRng::seed_from_u64(1);
         let picked: BTreeSet<_> = (0..100)
-            .filter_map(|_| Some(pick(candidates, spread, &mut rng)?.index))
+            .filter_map(|_| Some(pick(candidates.clone(), spread, &mut rng)?.index))
             .collect();
         picked.into_iter().collect()
     }
 
     #[test]
-    fn priority_goes_before_age_and_before_a_loaded_circuit() {
-        let old = candidate("old", 1, 0, true);
-        let new = candidate("new", 1, SECOND, true);
-        let urgent = candidate("urgent", 2, 900 * SECOND, false);
-        assert_eq!(picks(&[new, old], 1), ["old"]);
-        assert_eq!(picks(&[new, old, urgent], 1), ["urgent"]);
+    fn a_deadline_goes_before_age_and_before_a_loaded_circuit() {
+        let old = candidate("old", None, 0, true);
+        let new = candidate("new", None, SECOND, true);
+        let due = candidate("due", Some(9000 * SECOND), 900 * SECOND, false);
+        assert_eq!(picks(&[&new, &old], 1), ["old"]);
+        assert_eq!(picks(&[&new, &old, &due], 1), ["due"]);
+        assert_eq!(picks(&[&new, &old, &due], 2), ["due", "old"]);
         assert!(picks(&[], 1).is_empty());
     }
 
     #[test]
     fn a_loaded_circuit_is_ahead_by_a_minute_and_no_more() {
-        let cold = candidate("cold", 1, 0, false);
-        assert_eq!(
-            picks(&[cold, candidate("loaded", 1, 59 * SECOND, true)], 1),
-            ["loaded"]
-        );
-        assert_eq!(
-            picks(&[cold, candidate("loaded", 1, 61 * SECOND, true)], 1),
-            ["cold"]
-        );
+        let cold = candidate("cold", None, 0, false);
+        let loaded = |seconds| candidate("loaded", None, seconds * SECOND, true);
+        assert_eq!(picks(&[&cold, &loaded(59)], 1), ["loaded"]);
+        assert_eq!(picks(&[&cold, &loaded(61)], 1), ["cold"]);
     }
 
     #[test]
-    fn a_spread_never_reaches_a_lower_priority() {
-        let candidates = [
-            candidate("a", 2, 1, true),
-            candidate("b", 2, 2, true),
-            candidate("c", 2, 3, true),
-            candidate("low", 1, 0, true),
-        ];
-        assert_eq!(picks(&candidates, 2), ["a", "b"]);
-        assert_eq!(picks(&candidates, 4), ["a", "b", "c"]);
+    fn a_job_that_is_soon_due_hardly_yields_to_a_loaded_circuit() {
+        let cold = |seconds| candidate("cold", Some(seconds * SECOND), 0, false);
+        let loaded = |seconds| candidate("loaded", Some(seconds * SECOND), 0, true);
+        assert_eq!(picks(&[&cold(1800), &loaded(1830)], 1), ["loaded"]);
+        assert_eq!(picks(&[&cold(20), &loaded(23)], 1), ["cold"]);
     }
 
     #[test]

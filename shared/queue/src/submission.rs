@@ -1,13 +1,12 @@
 //! Taking a job in: once for each content, and only while there is room.
 
-use bytesize::ByteSize;
 use proofyard_store::{Batch, Error as StoreError, decode, encode};
 use proofyard_types::Class;
 use uuid::Uuid;
 
-use crate::counters::Counters;
 use crate::error::{Error, Result};
 use crate::job::{Job, Spec};
+use crate::limits::Backlog;
 use crate::queue::Queue;
 use crate::records::{changes, content_key, input_key, job_key, statement_key};
 use crate::spans::job_span;
@@ -66,28 +65,22 @@ impl Submission {
     }
 }
 
-/// Limits on unfinished jobs and their inputs.
-/// Jobs that arrive together may pass them by that many.
-#[derive(Clone, Copy, Debug)]
-pub struct Backlog {
-    pub jobs: u64,
-    pub bytes: u64,
-}
-
 impl Queue {
-    /// Returns the job that already has this content, at the higher of the two priorities, unless
-    /// that one failed or was cancelled.
+    /// Returns the job that already has this content, at the higher of the two priorities and the
+    /// later of the two deadlines, unless that one failed or was cancelled.
     pub fn submit(&self, submission: &Submission, limit: Backlog) -> Result<Job> {
         let spec = &submission.spec;
+        self.check_deadline(spec)?;
         loop {
             let earlier = self.store().record::<Uuid>(&content_key(spec))?;
             if let Some(id) = earlier
-                && let Some(job) = self.join_job(id, spec.priority)?
+                && let Some(job) = self.join_job(id, spec)?
             {
                 return Ok(job);
             }
             let counters = self.counters()?;
-            check_backlog(&counters, spec, limit)?;
+            self.check_backlog(&counters, spec, limit)?;
+            let _quota_check = self.check_quota(spec)?;
             if !spec.circuit.express || counters.unfinished_of_kind(&spec.kind) >= EXPRESS_RESERVE {
                 self.store()
                     .check_room(submission.bytes(), fill_limit(spec.circuit.class()))?;
@@ -99,8 +92,8 @@ impl Queue {
     }
 
     /// `None` if the job has stopped or is gone.
-    fn join_job(&self, id: Uuid, priority: u8) -> Result<Option<Job>> {
-        match self.change(id, |job, _| job.raise_priority(priority)) {
+    fn join_job(&self, id: Uuid, again: &Spec) -> Result<Option<Job>> {
+        match self.change(id, |job, _| job.join(again)) {
             Ok((job, _)) if !job.is_stopped() => Ok(Some(job)),
             Ok(_) | Err(Error::NoSuchJob(_)) => Ok(None),
             Err(error) => Err(error),
@@ -135,11 +128,12 @@ impl Queue {
             }
             let latest = self.store().record::<Uuid>(&content_key(&job.spec))?;
             if let Some(twin) = latest
-                && let Some(twin) = self.join_job(twin, job.spec.priority)?
+                && let Some(twin) = self.join_job(twin, &job.spec)?
             {
                 return Ok(twin);
             }
-            check_backlog(&self.counters()?, &job.spec, limit(&job.spec))?;
+            self.check_backlog(&self.counters()?, &job.spec, limit(&job.spec))?;
+            let _quota_check = self.check_quota(&job.spec)?;
             if let Some(job) = self.revive(&job, latest)? {
                 job_span(id).in_scope(|| tracing::info!("retried"));
                 return Ok(job);
@@ -186,21 +180,4 @@ impl Queue {
         };
         Ok(self.store().commit(probe)?)
     }
-}
-
-/// The last job may pass the limit on bytes, so that none is too large for an empty queue.
-fn check_backlog(counters: &Counters, spec: &Spec, limit: Backlog) -> Result<()> {
-    // Other work must not shut out an express job.
-    // Those are small, so their number bounds their bytes.
-    let (jobs, bytes) = match spec.circuit.class() {
-        Class::Normal => (counters.unfinished_from(0), counters.unfinished_bytes()),
-        Class::Express => (counters.unfinished_of_kind(&spec.kind), 0),
-    };
-    if jobs >= limit.jobs {
-        return Err(Error::Full(format!("{} unfinished jobs", limit.jobs)));
-    }
-    if bytes >= limit.bytes {
-        return Err(Error::Full(format!("{} of input", ByteSize(limit.bytes))));
-    }
-    Ok(())
 }

@@ -28,6 +28,7 @@ impl Fault {
 #[serde(from = "String", into = "String")]
 pub enum FaultCode {
     BadParameters,
+    DeadlinePassed,
     DeviceFailed,
     InputLost,
     Internal,

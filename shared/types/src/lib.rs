@@ -6,10 +6,12 @@ mod circuit;
 mod fault;
 mod job;
 mod node;
+mod tenant;
 mod timings;
 
 pub use circuit::{CircuitSpec, Class, PerClass};
 pub use fault::{Fault, FaultCode};
 pub use job::{PartitionState, Priority, State};
 pub use node::{DeviceInfo, LoadedCircuit, Role};
+pub use tenant::{BadTenantName, Tenant, TokenRole};
 pub use timings::{Timing, Timings};

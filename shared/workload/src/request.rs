@@ -20,6 +20,10 @@ pub struct JobRequest {
     /// By default, that of its kind.
     pub priority: Option<Priority>,
     pub label: Option<String>,
+    /// In milliseconds since 1970.
+    pub deadline_ms: Option<u64>,
+    /// The first few fields that were not understood, each by the start of its name.
+    pub unknown_fields: Vec<String>,
     /// False if a non-interactive PoRep's partitions are not to be aggregated.
     pub aggregate: Option<bool>,
     /// A PoSt's challenge seed.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use proofyard_groth16::derived::DerivedFile;
 use proofyard_groth16::{Assignment, Circuit, ParamFile, ProofBytes};
-use proofyard_types::{CircuitSpec, Fault};
+use proofyard_types::{CircuitSpec, Fault, Priority};
 
 use crate::refusal::Result;
 use crate::request::{JobOverrides, JobRequest};
@@ -18,6 +19,21 @@ pub type Schema = utoipa::openapi::RefOr<utoipa::openapi::Schema>;
 pub trait Workload: Send + Sync {
     /// Every name that [`Sharded::kind`] may have.
     fn kinds(&self) -> &'static [&'static str];
+
+    /// The name of the kind that people would spell so, if there is one.
+    fn kind_spelt(&self, text: &str) -> Option<&'static str> {
+        self.kinds().iter().copied().find(|kind| *kind == text)
+    }
+
+    /// The priority of a job that states none, and the highest that a tenant's may have.
+    fn default_priority(&self, _kind: &str) -> Priority {
+        Priority::Normal
+    }
+
+    /// How long after its arrival a job of this kind is worthless, if it ever is.
+    fn time_allowed(&self, _kind: &str) -> Option<Duration> {
+        None
+    }
 
     /// What [`Self::decode_json`] takes, for the API's description.
     fn request_schema(&self) -> Schema;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use stores::{RecordedJob, Store, StoreKind};
 
-use crate::support::{PROGRAM, Server, file_name, link, params, partitions, stock};
+use crate::support::{PROGRAM, Server, file_name, items, link, params, partitions, stock};
 
 fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -95,6 +95,16 @@ fn assert_listed_and_counted(up: &Server, jobs: &[RecordedJob]) {
     let listed = |query: &str| Vec::from_iter(up.jobs(query).iter().map(id_of));
     let newest_first = Vec::from_iter(jobs.iter().rev().map(|job| id_of(&job.shown)));
     assert_eq!(listed(""), newest_first);
+
+    assert_eq!(listed("tenant=default"), newest_first);
+    let usage = up.get("/v1/usage").json();
+    let rows = items(&usage["usage"]);
+    let total = |field| {
+        rows.iter()
+            .map(|row| row[field].as_u64().unwrap())
+            .sum::<u64>()
+    };
+    assert_eq!((total("done"), total("failed")), (1, 1), "{usage}");
 
     let metrics = up.metrics();
     for state in ["done", "failed", "cancelled", "running", "queued"] {

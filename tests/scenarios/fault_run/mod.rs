@@ -14,10 +14,10 @@ use serde_json::Value;
 
 use self::processes::{Fault, Processes, Victim, shuffled_deck};
 use crate::support::cluster::{LEASE_SECONDS, wait_until_only_kept};
-use crate::support::{Server, params_with_winning, partitions, sample, window_post};
+use crate::support::{Server, items, params_with_winning, partitions, sample, window_post};
 
 /// How the keys start that a done job leaves.
-const KEYS_OF_DONE_JOBS: [&str; 8] = [
+const KEYS_OF_DONE_JOBS: [&str; 9] = [
     "job:",
     "content:",
     "index:all",
@@ -26,6 +26,7 @@ const KEYS_OF_DONE_JOBS: [&str; 8] = [
     "index:kind:",
     "index:miner:",
     "index:sector:",
+    "index:tenant:",
 ];
 /// One job in so many is a WinningPoSt.
 const WINNING_SHARE: u64 = 12;
@@ -131,6 +132,18 @@ impl Ledger {
             ended += count.parse::<usize>().unwrap();
         }
         assert_eq!(ended, jobs);
+        let usage = api.get("/v1/usage").json();
+        let rows = items(&usage["usage"]);
+        let total = |field| {
+            rows.iter()
+                .map(|row| row[field].as_u64().unwrap())
+                .sum::<u64>()
+        };
+        assert_eq!(
+            (total("done"), total("failed")),
+            (jobs as u64, 0),
+            "{usage}"
+        );
         println!("refusals: {:?}", self.refusals);
         assert!(metrics.contains("proofyard_input_bytes{jobs=\"unfinished\"} 0\n"));
         println!("{jobs} jobs done once each; partitions by their attempts: {attempts:?}");

@@ -57,6 +57,9 @@ impl Server {
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
+        if let Some(token) = self.token.as_ref().filter(|_| headers.is_empty()) {
+            request = request.header("Authorization", format!("Bearer {token}"));
+        }
         let (head, mut body) = agent.run(request.body(body).unwrap())?.into_parts();
         Ok(Reply {
             status: head.status.as_u16(),
@@ -76,6 +79,24 @@ impl Server {
 
     pub fn post(&self, path: &str, body: impl ToString) -> Reply {
         self.call("POST", path, &[], &body.to_string())
+    }
+
+    pub fn call_as(&self, token: &str, method: &str, path: &str, body: impl ToString) -> Reply {
+        let credential = format!("Bearer {token}");
+        self.call(
+            method,
+            path,
+            &[("Authorization", &credential)],
+            &body.to_string(),
+        )
+    }
+
+    /// Returns its secret.
+    #[track_caller]
+    pub fn create_token(&self, tenant: Option<&str>, role: &str) -> String {
+        let reply = self.post("/v1/tokens", json!({"tenant": tenant, "role": role}));
+        assert_eq!(reply.status, 201, "{}", reply.json());
+        reply.json()["token"].as_str().unwrap().into()
     }
 
     /// Returns the job's path.

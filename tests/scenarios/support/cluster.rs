@@ -1,6 +1,7 @@
 //! Separate processes on a real Redis.
 
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::command::{proofyard, text};
 use super::params::params;
@@ -12,7 +13,7 @@ use super::wait::wait_until_eq;
 pub const LEASE_SECONDS: u64 = 3;
 
 /// How the keys start that outlast every job.
-const LASTING_KEYS: [&str; 7] = [
+const LASTING_KEYS: [&str; 12] = [
     "format",
     "probe",
     "tallies",
@@ -20,6 +21,11 @@ const LASTING_KEYS: [&str; 7] = [
     "orders:",
     "turns:",
     "index:nodes",
+    "lost:",
+    "index:lost",
+    "pace",
+    "index:tenants",
+    "index:usage:",
 ];
 
 /// Its coordinator and its Redis. Nodes last as long as their handles.
@@ -29,8 +35,14 @@ pub struct Cluster {
 }
 
 pub fn role(name: &str, redis_url: &str) -> Command {
+    static STARTED: AtomicUsize = AtomicUsize::new(0);
     let mut command = proofyard(&[name, "--redis", redis_url]);
     command
+        // Tests share a data folder, from which a new node could get a dead one's name.
+        .env(
+            "PROOFYARD_NAME",
+            format!("{name}-{}", STARTED.fetch_add(1, Relaxed)),
+        )
         .env("PROOFYARD_LEASE", LEASE_SECONDS.to_string())
         .env("PROOFYARD_PARAMS", text(params()))
         .env("PROOFYARD_INSECURE_PARAMS", "1")

@@ -65,3 +65,18 @@ pub fn scratch() -> &'static Path {
     });
     &FOLDER
 }
+
+/// Writes a self-signed one for 127.0.0.1. Returns the file of its key.
+pub fn write_certificate(certificate: &Path) -> PathBuf {
+    let key = certificate.with_extension("key");
+    succeeds(
+        Command::new("openssl")
+            .args(["req", "-x509", "-newkey", "rsa:2048", "-nodes"])
+            .args(["-subj", "/CN=test"])
+            .args(["-addext", "subjectAltName=IP:127.0.0.1"])
+            .args(["-addext", "basicConstraints=CA:FALSE"])
+            .args(["-keyout", text(&key)])
+            .args(["-out", text(certificate)]),
+    );
+    key
+}

@@ -21,7 +21,9 @@ mod server;
 pub mod stock;
 mod wait;
 
-pub use command::{PROGRAM, command_of, fails_saying, proofyard, signal, succeeds, text};
+pub use command::{
+    PROGRAM, command_of, fails_saying, proofyard, signal, succeeds, text, write_certificate,
+};
 pub use jobs::{
     assert_done_partitions_kept, each, items, last_errors, partitions, sample, window_post,
 };

@@ -18,6 +18,8 @@ pub struct Server {
     /// Empty for a node.
     pub url: String,
     pub grpc: String,
+    /// What its calls show, unless they bring their own.
+    pub token: Option<String>,
 }
 
 /// What a process holds of the system's.
@@ -54,6 +56,7 @@ impl Server {
             own_data: None,
             url: String::new(),
             grpc: String::new(),
+            token: None,
         };
         wait_until("the server to be ready", || {
             let status = server.process.try_wait().unwrap();

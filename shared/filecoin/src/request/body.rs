@@ -1,5 +1,7 @@
 //! The body of `POST /v1/jobs`.
 
+use std::collections::BTreeMap;
+
 use base64::DecodeError;
 use proofyard_workload::{Code, JobOverrides, JobRequest, Priority, Refusal, Result};
 use rayon::prelude::*;
@@ -29,7 +31,7 @@ enum NumberOrText {
 }
 
 // The doc comments of this struct are part of the API's description.
-/// Bytes are in standard base64. Unknown fields are ignored.
+/// Bytes are in standard base64. Unknown fields are ignored, and named in the reply's `warnings`.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, expecting = "a JSON object with the job's fields")]
 pub struct JobBody<'a> {
@@ -52,6 +54,10 @@ pub struct JobBody<'a> {
     /// Any text of up to 256 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// In milliseconds since 1970. A job that is not done by then fails.
+    #[schema(value_type = Option<NumberOrText>, inline)]
+    #[serde(deserialize_with = "number", skip_serializing_if = "Option::is_none")]
+    pub deadline_ms: Option<u64>,
     /// With `false`, a non-interactive PoRep's proof is its partitions' proofs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aggregate: Option<bool>,
@@ -80,6 +86,17 @@ pub struct JobBody<'a> {
     #[schema(value_type = Option<Vec<String>>)]
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub vanilla_proofs: Option<Vec<Base64<'a>>>,
+    #[serde(skip)]
+    pub unknown_fields: Vec<String>,
+}
+
+/// A body as it is written again. Its unknown fields stay, as nulls, to be warned of.
+#[derive(Serialize)]
+struct Rewritten<'a> {
+    #[serde(flatten)]
+    known: &'a JobBody<'a>,
+    #[serde(flatten)]
+    unknown: BTreeMap<&'a String, ()>,
 }
 
 pub fn decode_json(body: &[u8]) -> Result<JobRequest> {
@@ -89,9 +106,12 @@ pub fn decode_json(body: &[u8]) -> Result<JobRequest> {
 
 impl<'a> JobBody<'a> {
     pub fn parse(document: &'a Document) -> Result<Self> {
-        let body: Self = document.parse().map_err(not_a_job)?;
+        let (body, unknown_fields) = document.parse_noting_unknown::<Self>().map_err(not_a_job)?;
         check_label(body.label.as_deref())?;
-        Ok(body)
+        Ok(Self {
+            unknown_fields,
+            ..body
+        })
     }
 
     pub fn overridden(self, overrides: &JobOverrides) -> Self {
@@ -115,6 +135,8 @@ impl<'a> JobBody<'a> {
             partition_index: self.partition_index,
             priority: self.priority,
             label: self.label,
+            deadline_ms: self.deadline_ms,
+            unknown_fields: self.unknown_fields,
             aggregate: self.aggregate,
             randomness: decoder.decode(self.randomness, "randomness"),
             comm_r_old: decoder.decode(self.comm_r_old, "comm_r_old"),
@@ -128,7 +150,11 @@ impl<'a> JobBody<'a> {
     }
 
     pub fn to_json(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("plain data serialises")
+        let rewritten = Rewritten {
+            known: self,
+            unknown: self.unknown_fields.iter().map(|name| (name, ())).collect(),
+        };
+        serde_json::to_vec(&rewritten).expect("plain data serialises")
     }
 }
 

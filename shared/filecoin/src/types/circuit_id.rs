@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use proofyard_workload::{Code, Priority};
 use serde::{Deserialize, Serialize};
@@ -139,6 +140,16 @@ impl Kind {
             Self::WinningPost => "winning",
             Self::SnapDeals => "snap",
         }
+    }
+
+    /// A WinningPoSt has one epoch, and a WindowPoSt one window.
+    pub fn time_allowed(self) -> Option<Duration> {
+        let seconds = match self {
+            Self::PoRep | Self::SnapDeals => return None,
+            Self::WindowPost => 30 * 60,
+            Self::WinningPost => 30,
+        };
+        Some(Duration::from_secs(seconds))
     }
 
     pub(crate) fn default_priority(self) -> Priority {

@@ -6,12 +6,14 @@ use std::ops::Range;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use serde_json::de::StrRead;
 use serde_json::value::RawValue;
 
 use super::long_strings::{LONG_BYTES, abridged};
 
 /// Error messages repeat no more of a request than this.
 const MAX_QUOTED_CHARS: usize = 200;
+const MAX_UNKNOWN_FIELDS: usize = 16;
 /// Commit-1 output nests 14 deep.
 const MAX_DEPTH: usize = 64;
 /// Each list, object or string takes tens of bytes of memory, however short its text. Real jobs
@@ -55,9 +57,32 @@ impl<'a> Document<'a> {
     }
 
     pub fn parse<'s, T: Deserialize<'s>>(&'s self) -> Result<T, JsonError> {
+        self.parse_with(|reader| T::deserialize(reader))
+    }
+
+    /// Also returns the first few fields that `T` does not have, each by the start of its name.
+    pub fn parse_noting_unknown<'s, T: Deserialize<'s>>(
+        &'s self,
+    ) -> Result<(T, Vec<String>), JsonError> {
+        let mut unknown = Vec::new();
+        let note = |path: serde_ignored::Path| {
+            if unknown.len() < MAX_UNKNOWN_FIELDS
+                && let serde_ignored::Path::Map { key, .. } = path
+            {
+                unknown.push(key.chars().take(MAX_QUOTED_CHARS / 4).collect());
+            }
+        };
+        let value = self.parse_with(|reader| serde_ignored::deserialize(reader, note))?;
+        Ok((value, unknown))
+    }
+
+    fn parse_with<'s, T: Deserialize<'s>>(
+        &'s self,
+        read: impl FnOnce(&mut serde_json::Deserializer<StrRead<'s>>) -> serde_json::Result<T>,
+    ) -> Result<T, JsonError> {
         self.check_types::<T>()?;
         let mut reader = serde_json::Deserializer::from_str(&self.text);
-        let Ok(value) = T::deserialize(&mut reader) else {
+        let Ok(value) = read(&mut reader) else {
             return parse_tracking_path(&self.text);
         };
         match reader.end() {

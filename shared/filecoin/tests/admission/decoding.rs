@@ -26,6 +26,8 @@ fn a_body_is_decoded_field_by_field() {
         "partition_index": 2.0,
         "priority": "low",
         "label": "text",
+        "deadline_ms": 8,
+        "dead_line": {"in": [9]},
         "randomness": encode([1]),
         "comm_r_old": encode([2]),
         "comm_r_new": encode([3]),
@@ -35,6 +37,8 @@ fn a_body_is_decoded_field_by_field() {
     });
     let expected = JobRequest {
         aggregate: None,
+        deadline_ms: Some(8),
+        unknown_fields: vec!["dead_line".into()],
         kind: Some("window_post".into()),
         registered_proof: Some(RegisteredProof::Number(10)),
         miner_id: Some(1006),

@@ -32,7 +32,14 @@ impl Fixture {
         let job = queue
             .submit(&submission, Backlog { jobs: 1, bytes: 1 })
             .unwrap();
-        let member = Member::node(queue, Role::Synth, Status::default(), supervisor).unwrap();
+        let member = Member::node(
+            queue,
+            "synth".into(),
+            Role::Synth,
+            Status::default(),
+            supervisor,
+        )
+        .unwrap();
         Self {
             member,
             job,
@@ -113,9 +120,10 @@ async fn leaving_hands_back_what_is_held_and_what_is_claimed_too_late() {
     let (supervisor, _fatal) = proofyard_supervision::root();
     let fixture = Fixture::new(LONG, supervisor);
     let _held = fixture.claim();
-    fixture.member.leave().await;
+    fixture.member.leave(Parting::Planned).await;
     fixture.assert_handed_back();
     assert!(fixture.roster().nodes().unwrap().is_empty());
+    assert!(fixture.roster().lost().unwrap().is_empty());
 
     let _late = fixture.claim();
     fixture.member.set_status(Status::default()).await;
@@ -145,4 +153,5 @@ async fn a_dead_heartbeat_hands_back_its_leases_and_is_fatal() {
     fixture.member.heartbeat.do_send(Command::Panic);
     assert_eq!(fatal.await, Fatal::ActorStopped("heartbeat"));
     fixture.assert_handed_back();
+    assert_eq!(fixture.roster().lost().unwrap()[0].name, "synth");
 }

@@ -1,9 +1,9 @@
 //! The transitions that a user asks for, and the end of a job.
 
 use proofyard_store::Micros;
-use proofyard_types::PartitionState;
+use proofyard_types::{Fault, FaultCode, PartitionState};
 
-use crate::job::{Ending, Failures, Job, Partition, Stage};
+use crate::job::{Ending, Failures, Job, Partition, Spec, Stage};
 
 impl Partition {
     /// Ends its attempt, and with it any lease.
@@ -30,12 +30,26 @@ impl Job {
             .filter(|partition| partition.stage.state() != PartitionState::Done)
     }
 
-    /// Applies to an unfinished job of a lower priority.
-    pub fn raise_priority(&mut self, priority: u8) -> bool {
-        if self.ending.is_some() || priority <= self.spec.priority {
+    /// Its content has been sent again. Applies if that raises its priority or puts off its deadline.
+    pub fn join(&mut self, again: &Spec) -> bool {
+        let priority = self.spec.priority.max(again.priority);
+        let due = self.spec.due.later(again.due);
+        if self.ending.is_some() || (priority, due) == (self.spec.priority, self.spec.due) {
             return false;
         }
         self.spec.priority = priority;
+        self.spec.due = due;
+        true
+    }
+
+    /// Applies to an unfinished job whose stated deadline has passed.
+    pub fn miss_deadline(&mut self, now: Micros) -> bool {
+        if self.ending.is_some() || !self.spec.is_past_deadline(now) {
+            return false;
+        }
+        let detail = "its deadline passed before it was done";
+        let fault = Fault::new(FaultCode::DeadlinePassed, detail);
+        self.end(Ending::Failed(fault), now);
         true
     }
 
@@ -71,6 +85,10 @@ impl Job {
             return false;
         }
         self.ending = None;
+        // It would only fail again.
+        if self.spec.is_past_deadline(now) {
+            self.spec.due.deadline = None;
+        }
         self.job_lease.failures = 0;
         for partition in self.unverified() {
             partition.attempts = 0;

@@ -2,7 +2,7 @@
 
 use proofyard_queue::{Filter, Queue};
 use proofyard_store::{Batch, Store};
-use proofyard_types::State;
+use proofyard_types::{Class, State, Tenant};
 use serde_json::Value;
 
 use crate::support::*;
@@ -41,12 +41,12 @@ pub fn values_members_and_counters_change_together(store: impl Store) {
 
 pub fn a_newer_format_is_refused(store: impl Store + 'static) {
     let batch = Batch {
-        write: vec![("format".into(), Some(b"2".into()))],
+        write: vec![("format".into(), Some(b"3".into()))],
         ..Batch::default()
     };
     store.commit(batch).unwrap();
     let error = Queue::open(store, LEASE).err().unwrap();
-    assert!(error.to_string().contains("format 2"), "{error}");
+    assert!(error.to_string().contains("format 3"), "{error}");
 }
 
 /// What format 1 wrote must open in every later version, and go on to its end.
@@ -55,7 +55,10 @@ pub fn a_store_in_format_1_is_read(store: impl Store + 'static) {
         .transact(&["format".into()], &mut |_, _| Ok(Some(format_1())))
         .unwrap();
     let queue = queue_on(store);
+    queue.upgrade().unwrap();
+    assert_eq!(queue.outstanding(Class::Normal).unwrap().len(), 1);
     let filter = Filter {
+        tenant: Some(Tenant::default()),
         state: Some(State::Running),
         miner_id: Some(1000),
         label: Some("a".into()),

@@ -2,6 +2,7 @@
 
 mod claims;
 mod contract;
+mod deadlines;
 mod jobs;
 mod listing;
 #[cfg(feature = "redis-tests")]
@@ -10,6 +11,7 @@ mod redis_faults;
 #[path = "../support/redis_server.rs"]
 mod redis_server;
 mod support;
+mod tenants;
 
 /// Makes a test of each function, on what the module's `open` gives.
 macro_rules! suite {
@@ -33,6 +35,10 @@ macro_rules! suite {
             contract::a_newer_format_is_refused,
             contract::a_store_in_format_1_is_read,
             contract::values_members_and_counters_change_together,
+            deadlines::a_live_winning_post_goes_before_fifty_stale_ones,
+            deadlines::a_passed_deadline_fails_its_job_and_frees_its_work,
+            deadlines::an_earlier_deadline_goes_first,
+            deadlines::the_same_content_keeps_the_later_deadline,
             jobs::a_retry_keeps_verified_partitions,
             jobs::ended_jobs_are_purged_whole,
             jobs::endings_are_counted_by_when_they_fell,
@@ -40,6 +46,12 @@ macro_rules! suite {
             jobs::racing_submissions_make_one_job,
             listing::a_whole_id_finds_its_job_without_paging,
             listing::jobs_are_listed_newest_first_by_page_and_filter,
+            tenants::a_full_backlog_has_room_for_a_tenant_that_did_not_fill_it,
+            tenants::a_quota_holds_in_a_burst_and_spares_posts,
+            tenants::each_has_its_own_jobs_and_pages,
+            tenants::two_jobs_do_not_wait_for_a_thousand,
+            tenants::usage_counts_each_job_once_and_outlives_it,
+            tenants::weights_share_out_card_time,
         }
     };
 }

@@ -7,12 +7,12 @@ use proofyard_queue::{
     PartitionLease, Queue, Report, Spec, Stage, Submission,
 };
 use proofyard_store::Store;
-use proofyard_types::{CircuitSpec, Class, PartitionState, State};
+use proofyard_types::{CircuitSpec, Class, PartitionState, State, Timing};
 
 /// No lease lapses by itself in a test.
 pub const LEASE: Duration = Duration::from_secs(600);
 pub const ROOMY: Backlog = Backlog {
-    jobs: 100,
+    jobs: 10_000,
     bytes: u64::MAX,
 };
 
@@ -94,8 +94,12 @@ pub fn report(queue: &Queue, lease: PartitionLease, event: Event) -> bool {
     queue.report(lease, &event).unwrap().is_some()
 }
 
-/// Its proof is its input.
 pub fn prove_next_of(queue: &Queue, class: Class) -> PartitionLease {
+    prove_next_in(queue, class, 1.0)
+}
+
+/// Its proof is its input, and it has had its card for so many milliseconds.
+pub fn prove_next_in(queue: &Queue, class: Class, card_millis: f64) -> PartitionLease {
     let synth = claimer(queue).synthesis(class, &offered(), &|_, _| true);
     let synth = synth.unwrap().unwrap().lease;
     assert!(report(
@@ -118,14 +122,14 @@ pub fn prove_next_of(queue: &Queue, class: Class) -> PartitionLease {
     assert!(report(queue, gpu, Event::Received));
     assert_eq!(queue.partition(synth).unwrap(), None);
     let proof = queue.input(gpu.job, gpu.partition).unwrap().unwrap();
-    assert!(report(
-        queue,
-        gpu,
-        Event::Proved {
-            proof,
-            report: Report::default()
-        }
-    ));
+    let mut measured = Report::default();
+    measured.timings.set(Timing::LockHold, card_millis);
+    measured.timings.set(Timing::Kernel, card_millis);
+    let proved = Event::Proved {
+        proof,
+        report: measured,
+    };
+    assert!(report(queue, gpu, proved));
     gpu
 }
 
@@ -168,4 +172,7 @@ pub fn assert_nothing_is_left(queue: &Queue) {
             .is_empty()
     );
     assert!(queue.leased().unwrap().is_empty());
+    for class in Class::ALL {
+        assert_eq!(queue.outstanding(class).unwrap(), []);
+    }
 }
