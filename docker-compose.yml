@@ -61,6 +61,35 @@ services:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu]}
 
+  # See docs/lotus.md.
+  lotus-worker:
+    extends: {file: deploy/common.yml, service: lotus-worker}
+    profiles: [lotus]
+    environment:
+      PROOFYARD_ADVERTISE: ${HOST_ADDRESS:-127.0.0.1}:3456
+    ports:
+      - ${HOST_ADDRESS:-127.0.0.1}:3456:3456
+    volumes:
+      - lotus-calls:/data
+
+  lotus-window-post:
+    extends: {file: deploy/common.yml, service: lotus-worker}
+    profiles: [lotus-post]
+    environment:
+      PROOFYARD_POST: window
+      PROOFYARD_ADVERTISE: ${HOST_ADDRESS:-127.0.0.1}:3457
+    ports:
+      - ${HOST_ADDRESS:-127.0.0.1}:3457:3456
+
+  lotus-winning-post:
+    extends: {file: deploy/common.yml, service: lotus-worker}
+    profiles: [lotus-post]
+    environment:
+      PROOFYARD_POST: winning
+      PROOFYARD_ADVERTISE: ${HOST_ADDRESS:-127.0.0.1}:3458
+    ports:
+      - ${HOST_ADDRESS:-127.0.0.1}:3458:3456
+
   params:
     extends: {file: deploy/common.yml, service: params}
     profiles: [tools]
@@ -69,6 +98,7 @@ volumes:
   jobs:
   params:
   cache:
+  lotus-calls:
 
 networks:
   default:

@@ -65,6 +65,20 @@ services:
       - ${PARAMS_DIR:-params}:/params:ro
       - cache:/data
 
+  # A worker for a lotus-miner, but for its role and its port.
+  lotus-worker:
+    extends: {service: container}
+    command: lotus-worker
+    restart: unless-stopped
+    # Longer than --grace, so that a WindowPoSt in hand is finished.
+    stop_grace_period: 310s
+    environment:
+      PROOFYARD_MINER_API: ${MINER_API_INFO:-}
+      PROOFYARD_URL: http://coordinator:8080
+      PROOFYARD_TOKEN: ${PROOFYARD_TOKEN:-}
+      PROOFYARD_LOG_FORMAT: ${PROOFYARD_LOG_FORMAT:-}
+      RUST_LOG: ${RUST_LOG:-}
+
   # docker compose run --rm params fetch CIRCUIT...
   params:
     extends: {service: container}

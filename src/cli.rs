@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    bench, changes, demo, doctor, health, jobs, lists, params, sample, servers, tenants, usage,
-    verify,
+    adapters, bench, changes, demo, doctor, health, jobs, lists, params, sample, servers, tenants,
+    usage, verify,
 };
 use crate::logging::LogFlag;
 use crate::terminal::print;
@@ -61,6 +61,10 @@ pub enum Command {
     SynthNode(servers::SynthNode),
     /// Prove assignments on this host's devices
     GpuNode(servers::GpuNode),
+    /// Join a lotus-miner as a remote worker, and have a cluster make its proofs
+    LotusWorker(adapters::LotusWorker),
+    /// Be an external processor of damocles, and have a cluster make its proofs
+    Damocles(adapters::Damocles),
     /// Send a job, or the output of commit phase 1
     Submit(jobs::Submit),
     /// List jobs, newest first
@@ -108,7 +112,9 @@ impl Command {
             Self::Up(servers::Up { logs, .. })
             | Self::Coordinator(servers::Coordinator { logs, .. })
             | Self::SynthNode(servers::SynthNode { logs, .. })
-            | Self::GpuNode(servers::GpuNode { logs, .. }) => Some(*logs),
+            | Self::GpuNode(servers::GpuNode { logs, .. })
+            | Self::LotusWorker(adapters::LotusWorker { logs, .. })
+            | Self::Damocles(adapters::Damocles { logs, .. }) => Some(*logs),
             _ => None,
         }
     }
@@ -120,6 +126,8 @@ impl Command {
             Self::Coordinator(command) => command.run(),
             Self::SynthNode(command) => command.run(),
             Self::GpuNode(command) => command.run(),
+            Self::LotusWorker(command) => command.run(),
+            Self::Damocles(command) => command.run(),
             Self::Submit(command) => command.run(),
             Self::Jobs(command) => command.run(),
             Self::Nodes(command) => command.run(),
@@ -149,7 +157,13 @@ mod tests {
     fn every_server_flag_also_reads_the_environment() {
         Cli::command().debug_assert();
         let cli = Cli::command();
-        for name in ["up", "coordinator", "synth-node", "gpu-node"] {
+        for name in [
+            "up",
+            "coordinator",
+            "synth-node",
+            "gpu-node",
+            "lotus-worker",
+        ] {
             let server = cli.find_subcommand(name).unwrap();
             for flag in server.get_arguments() {
                 let suffix = flag.get_long().unwrap().to_uppercase().replace('-', "_");

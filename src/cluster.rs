@@ -14,11 +14,11 @@ use proofyard_queue::Queue;
 use proofyard_supervision::Supervisor;
 use proofyard_types::Role;
 use proofyard_wire::Exchange;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use crate::flags::{ApiFlags, DataFlag, DeviceFlags, NodeFlags, SynthFlags, defaults};
 use crate::node_names::kept_name;
+use crate::signals::StopSignals;
 use crate::{host, listeners, terminal};
 
 /// How long a device is set aside before it is tested again.
@@ -317,27 +317,5 @@ async fn run_session(session: Session, signals: &mut StopSignals) -> Result<()> 
     tokio::select! {
         () = signals.next() => Err(anyhow!("interrupted")),
         outcome = outcome => outcome.unwrap_or_else(|_| Err(anyhow!("internal error"))),
-    }
-}
-
-/// SIGINT and SIGTERM.
-struct StopSignals {
-    interrupt: Signal,
-    terminate: Signal,
-}
-
-impl StopSignals {
-    fn new() -> std::io::Result<Self> {
-        Ok(Self {
-            interrupt: signal(SignalKind::interrupt())?,
-            terminate: signal(SignalKind::terminate())?,
-        })
-    }
-
-    async fn next(&mut self) {
-        tokio::select! {
-            _ = self.interrupt.recv() => {}
-            _ = self.terminate.recv() => {}
-        }
     }
 }

@@ -21,10 +21,15 @@ pub fn outlive_the_terminal() {
     }
 }
 
-/// Raises the limit on open files as far as it may. Returns how many connections each server can
-/// then have, so that clients never take the files that proving needs.
+/// As far as it may. Returns the new limit.
+pub fn raise_file_limit() -> Result<usize> {
+    Ok(rlimit::increase_nofile_limit(u64::MAX)? as usize)
+}
+
+/// How many connections each server can have, so that clients never take the files that proving
+/// needs.
 pub fn connections_allowed() -> Result<usize> {
-    let files = rlimit::increase_nofile_limit(u64::MAX)? as usize;
+    let files = raise_file_limit()?;
     let connections = MOST_CONNECTIONS.min(files.saturating_sub(OTHER_FILES) / 2);
     ensure!(
         connections >= LEAST_CONNECTIONS,

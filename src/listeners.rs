@@ -54,6 +54,16 @@ fn remove_stale_socket(path: &str, address: &str) -> Result<()> {
     std::fs::remove_file(path).with_context(|| format!("cannot replace the old socket {path:?}"))
 }
 
+/// For an address that others are to dial.
+pub fn host_and_port(text: &str) -> Result<String, &'static str> {
+    match text.trim().rsplit_once(':') {
+        Some((host, port)) if !host.contains('/') && port.parse::<u16>().is_ok() => {
+            Ok(text.trim().into())
+        }
+        _ => Err("give HOST:PORT, such as 10.0.0.5:3456"),
+    }
+}
+
 /// Also returns the address that synth nodes are told.
 pub fn assignments(
     flag: &str,
@@ -68,11 +78,8 @@ pub fn assignments(
         bound.port()
     );
     let advertised = advertise.unwrap_or(bound.to_string());
-    let has_port = advertised
-        .rsplit_once(':')
-        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     ensure!(
-        has_port,
+        host_and_port(&advertised).is_ok(),
         "--advertise needs a port, as in {advertised}:{}",
         bound.port()
     );

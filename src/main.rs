@@ -10,6 +10,7 @@ mod host;
 mod listeners;
 mod logging;
 mod node_names;
+mod signals;
 #[cfg(feature = "fault-tests")]
 mod stand_in;
 mod stock_verifier;

@@ -7,7 +7,13 @@ import { badges, cells, empty, legend, miner, note, table, tenantChip, timeTaken
 import { findAllIds, findPage } from "./search.js";
 
 const TYPING_PAUSE_MS = 250;
-const FIELDS = { "": "in anything", miner: "as miner", sector: "as sector", label: "as whole label", tenant: "as tenant" };
+const FIELDS = {
+  "": "in anything",
+  miner: "as miner",
+  sector: "as sector",
+  label: "as whole label",
+  tenant: "as tenant",
+};
 const CELL_STATES = ["queued", "synthesizing", "ready", "fetching", "proving", "verifying", "done"];
 
 /** @type {Set<string>} */

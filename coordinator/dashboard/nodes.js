@@ -35,12 +35,19 @@ export function lostNodes(nodes, now) {
   const entry = (/** @type {ClusterNode} */ { name, role, devices, last_seen_ms }) => {
     const forget = () => api.orderNode(name, "forget").then(() => `${name} is forgotten.`);
     const had = role === "gpu" ? devices.map((device) => device.name).join("; ") : "Synthesis";
-    const cells = [name, fromNow(last_seen_ms, now), had, may.administer() && h("span", { key: name }, button("Forget", forget))];
+    const cells = [
+      name,
+      fromNow(last_seen_ms, now),
+      had,
+      may.administer() && h("span", { key: name }, button("Forget", forget)),
+    ];
     return row(cells);
   };
   const gone = nodes.filter((node) => node.state === "gone");
   const advice = h("span.muted", {}, "Their work went to the others. Restart them, or forget them");
-  return gone.length > 0 && card("Nodes lost", advice, table(["Node", "Last seen", "It had", ""], gone.map(entry), "lost"));
+  return (
+    gone.length > 0 && card("Nodes lost", advice, table(["Node", "Last seen", "It had", ""], gone.map(entry), "lost"))
+  );
 }
 
 /** @param {number} used @param {number} total */
@@ -63,7 +70,8 @@ function nodeCard(node, ownVersion, turns) {
   if (role === "gpu") known.push(["Can prove", circuits.join(", ") || "nothing"]);
   const sketch = card(
     [name, " ", badge(state), problems.map((problem) => h("p.note.error", {}, problem))],
-    may.administer() && button(order === "drain" ? "Drain" : "Resume", () => api.orderNode(name, order).then(() => told)),
+    may.administer() &&
+      button(order === "drain" ? "Drain" : "Resume", () => api.orderNode(name, order).then(() => told)),
     facts(known),
     advice.map((line) => h("p.note", {}, line)),
     node.devices.map((device) => [lane(node, device, turns), deviceFacts(device)]),

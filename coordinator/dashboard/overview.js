@@ -23,7 +23,8 @@ export async function overviewPage() {
 
 /** With no job waiting none is at risk, but the next may be. @param {Outlook} outlook @param {ClusterNode[]} nodes */
 function allWell({ unfinished, posts }, nodes) {
-  const isWorking = (/** @type {string} */ role) => nodes.some((node) => node.role === role && node.state === "working");
+  const isWorking = (/** @type {string} */ role) =>
+    nodes.some((node) => node.role === role && node.state === "working");
   const missing = may.watch() && ["gpu", "synth"].find((role) => !isWorking(role));
   const missed = posts.find(isMissed);
   return h(
@@ -46,16 +47,36 @@ function trouble({ at_risk, risks, now_ms }) {
     "section.card.status.bad",
     {},
     h("h1", {}, `${counted(at_risk, "proof")} ${at_risk === 1 ? "is" : "are"} at risk`),
-    h("ul.risks", {}, risks.map((found) => risk(found, now_ms))),
+    h(
+      "ul.risks",
+      {},
+      risks.map((found) => risk(found, now_ms)),
+    ),
     more > 0 && h("p", {}, h("a", { href: "#/jobs?state=queued" }, `And ${count(more)} more`)),
   );
 }
 
 /** @param {Risk} found @param {number} now */
 function risk({ job, why, remedy }, now) {
-  const times = [job.due_ms && `due ${fromNow(job.due_ms, now)}`, job.eta_ms && `should end ${fromNow(job.eta_ms, now)}`];
-  const title = h("div", {}, h("strong", {}, jobLink(job)), tenantChip(job.tenant), " ", h("span.muted", {}, times.filter(Boolean).join(", ")));
-  return h("li", { key: job.id }, h("div.heading", {}, title, jobButton(job)), h("p.note", {}, why), h("p.note", {}, h("strong", {}, "To do: "), remedy));
+  const times = [
+    job.due_ms && `due ${fromNow(job.due_ms, now)}`,
+    job.eta_ms && `should end ${fromNow(job.eta_ms, now)}`,
+  ];
+  const title = h(
+    "div",
+    {},
+    h("strong", {}, jobLink(job)),
+    tenantChip(job.tenant),
+    " ",
+    h("span.muted", {}, times.filter(Boolean).join(", ")),
+  );
+  return h(
+    "li",
+    { key: job.id },
+    h("div.heading", {}, title, jobButton(job)),
+    h("p.note", {}, why),
+    h("p.note", {}, h("strong", {}, "To do: "), remedy),
+  );
 }
 
 /** @param {Outlook} outlook */

@@ -101,7 +101,12 @@ export const badges = (job) => [
 ];
 
 /** @param {Content[]} cells */
-export const row = (cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell ?? "–")));
+export const row = (cells) =>
+  h(
+    "tr",
+    {},
+    cells.map((cell) => h("td", {}, cell ?? "–")),
+  );
 
 /** Whose something is, for a caller who sees several tenants. @param {string} tenant */
 export const tenantChip = (tenant) => tenant !== "default" && may.watch() && [" ", h("bdi.chip", {}, tenant)];

@@ -49,7 +49,9 @@ export function postsByMiner(posts) {
   if (posts.length === 0) return card("PoSts by miner", null, empty("No PoSt has come in the last day."));
   const groups = [...Map.groupBy(posts, (post) => JSON.stringify([post.miner_id, post.kind, post.tenant]))];
   const hasMissed = (/** @type {Post[]} */ own) => Number(own.some(isMissed));
-  groups.sort(([name, own], [otherName, others]) => hasMissed(others) - hasMissed(own) || name.localeCompare(otherName));
+  groups.sort(
+    ([name, own], [otherName, others]) => hasMissed(others) - hasMissed(own) || name.localeCompare(otherName),
+  );
   const meanings = legend([
     ["done", "in good time"],
     ["verifying", "thin margin"],
@@ -57,5 +59,13 @@ export function postsByMiner(posts) {
     ["proving", "under way"],
   ]);
   const headings = ["Miner", "Kind", "Last margin", "Least", "Missed", "Latest"];
-  return card("PoSts by miner", meanings, table(headings, groups.map(([, own]) => minerRow(own)), "posts"));
+  return card(
+    "PoSts by miner",
+    meanings,
+    table(
+      headings,
+      groups.map(([, own]) => minerRow(own)),
+      "posts",
+    ),
+  );
 }

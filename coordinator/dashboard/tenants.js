@@ -31,7 +31,8 @@ export async function tenantsPage(_, query) {
 }
 
 /** @param {string} name */
-const tenantLink = (name) => h("a", { href: `#/jobs?${new URLSearchParams({ in: "tenant", text: name })}` }, h("bdi", {}, name));
+const tenantLink = (name) =>
+  h("a", { href: `#/jobs?${new URLSearchParams({ in: "tenant", text: name })}` }, h("bdi", {}, name));
 
 /** @param {string} text */
 const command = (text) => h("code", {}, `proofyard ${text}`);
@@ -42,7 +43,14 @@ function usageCard(usage, chosen) {
     h("a", { href: `#/tenants?span=${name}`, "aria-current": name === chosen && "true" }, title),
   );
   const rows = usage.map((used) =>
-    row([tenantLink(used.tenant), miner(used), kindName(used.kind), count(used.done), count(used.failed), duration(1000 * used.gpu_seconds)]),
+    row([
+      tenantLink(used.tenant),
+      miner(used),
+      kindName(used.kind),
+      count(used.done),
+      count(used.failed),
+      duration(1000 * used.gpu_seconds),
+    ]),
   );
   const headings = ["Tenant", "Miner", "Kind", "Done", "Failed", "GPU time"];
   return card(
@@ -73,5 +81,9 @@ function tokensCard(tokens) {
     return row([h("span.id", {}, id.slice(0, 8)), tenant && tenantLink(tenant), role, moment(created_at_ms), state]);
   };
   const list = table(["Token", "Tenant", "Role", "Made", ""], tokens.map(entry), "tokens");
-  return card("Tokens", command("token create --tenant NAME --role submit"), tokens.length > 0 ? list : empty("None has been made."));
+  return card(
+    "Tokens",
+    command("token create --tenant NAME --role submit"),
+    tokens.length > 0 ? list : empty("None has been made."),
+  );
 }

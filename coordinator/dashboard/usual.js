@@ -9,7 +9,13 @@ import { STEPS } from "./timeline.js";
 const SLOW_FACTOR = 1.5;
 const LEAST_LOSS_MS = 250;
 /** The timing that a partition in each state is adding to. A GPU worker's are known only at its end. */
-const RUNNING = { queued: "queue_ms", synthesizing: "synthesis_ms", ready: "ready_ms", fetching: "transfer_ms", verifying: "verify_ms" };
+const RUNNING = {
+  queued: "queue_ms",
+  synthesizing: "synthesis_ms",
+  ready: "ready_ms",
+  fetching: "transfer_ms",
+  verifying: "verify_ms",
+};
 
 /** The mean over the partitions that have come so far. @param {Job} job @param {string} key @param {number} now */
 function meanTime(job, key, now) {

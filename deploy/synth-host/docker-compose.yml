@@ -8,3 +8,6 @@ services:
     extends: {file: ../common.yml, service: synth-node}
     environment:
       PROOFYARD_REDIS: ${PROOFYARD_REDIS:?set it in .env to redis://HOST:6379}
+
+volumes:
+  cache:

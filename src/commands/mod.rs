@@ -1,5 +1,6 @@
 //! The commands. Each is a struct of its flags, with a `run` method.
 
+pub mod adapters;
 pub mod bench;
 pub mod changes;
 pub mod demo;

@@ -32,7 +32,7 @@ pub struct ApiFlags {
     pub listen: String,
     /// The administrator's bearer token. Required unless --listen is on loopback
     #[arg(long, env = "PROOFYARD_TOKEN", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
-    token: Option<String>,
+    pub token: Option<String>,
     /// Serve HTTP to other hosts without a token
     #[arg(long, env = "PROOFYARD_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     allow_anonymous: bool,

@@ -15,7 +15,7 @@ use proofyard_store::{EmbeddedStore, Micros, RedisStore};
 /// The one folder that a server writes to.
 #[derive(Args, Clone)]
 pub struct DataFlag {
-    /// Folder for cached digests and circuits, nodes' names, and the embedded store [default: the user's data folder]
+    /// Folder for cached digests and circuits, nodes' names, a Lotus worker's calls, and the embedded store [default: the user's data folder]
     #[arg(long, env = "PROOFYARD_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
 }

@@ -1,12 +1,14 @@
 //! Moments, as people write them.
 
+use std::time::Duration;
+
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
 /// A moment that was given as itself, or as a length of time from now.
 #[derive(Clone, Copy)]
 pub enum Moment {
     At(Timestamp),
-    Away { millis: u64 },
+    Away(Duration),
 }
 
 impl std::str::FromStr for Moment {
@@ -15,7 +17,7 @@ impl std::str::FromStr for Moment {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim();
         let moment = text.parse().ok().or_else(|| midnight(text)).map(Self::At);
-        moment.or_else(|| length(text)).ok_or(
+        moment.or_else(|| length(text).ok().map(Self::Away)).ok_or(
             "give a length of time such as 20m or 7d, a UTC date such as 2027-01-31, or an RFC 3339 time such as 2027-01-31T12:00:00Z",
         )
     }
@@ -26,11 +28,12 @@ fn midnight(text: &str) -> Option<Timestamp> {
     format!("{text}T00:00:00Z").parse().ok()
 }
 
-fn length(text: &str) -> Option<Moment> {
-    let span: Span = text.parse().ok()?;
-    let length = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-    let millis = length.as_millis().try_into().ok()?;
-    Some(Moment::Away { millis })
+/// Such as `20m` or `7d`.
+pub fn length(text: &str) -> Result<Duration, &'static str> {
+    let span = text.trim().parse::<Span>().ok();
+    let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+    let length = length.and_then(|length| Duration::try_from(length).ok());
+    length.ok_or("give a length of time such as 45s, 20m or 7d")
 }
 
 fn since_1970(moment: Timestamp) -> u64 {
@@ -52,7 +55,7 @@ impl Moment {
     pub fn ahead(self) -> u64 {
         match self {
             Self::At(moment) => since_1970(moment),
-            Self::Away { millis } => now_ms() + millis,
+            Self::Away(length) => now_ms() + length.as_millis() as u64,
         }
     }
 
@@ -60,7 +63,7 @@ impl Moment {
     pub fn ago(self) -> u64 {
         match self {
             Self::At(moment) => since_1970(moment),
-            Self::Away { millis } => now_ms().saturating_sub(millis),
+            Self::Away(length) => now_ms().saturating_sub(length.as_millis() as u64),
         }
     }
 }
@@ -80,7 +83,7 @@ mod tests {
         ];
         for (text, expected) in lengths {
             assert!(
-                matches!(text.parse(), Ok(Moment::Away { millis }) if millis == expected),
+                matches!(text.parse(), Ok(Moment::Away(length)) if length.as_millis() == expected),
                 "{text}"
             );
         }

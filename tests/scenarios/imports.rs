@@ -21,6 +21,7 @@ const OURS: &[(&str, &[&str])] = &[
     ("cuda", &["groth16"]),
     ("filecoin", &["groth16", "workload"]),
     ("prover-suite", &["filecoin", "groth16", "workload"]),
+    ("adapters", &["api", "filecoin", "types", "workload"]),
     ("test-cluster", &["queue", "store", "types"]),
     (
         "coordinator",

@@ -2,6 +2,8 @@
 //! workspace's own rules.
 
 mod access;
+#[cfg(feature = "fault-tests")]
+mod adapters;
 mod bad_input;
 #[cfg(feature = "fault-tests")]
 mod broken_nodes;

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::support::{
-    Server, assert_done_partitions_kept, curio, each, fails_saying, generate, params, partitions,
-    sample, window_post,
+    Server, assert_done_partitions_kept, curio, each, fails_saying, file_name, link, params,
+    params_with_porep, partitions, sample, window_post,
 };
 
 #[test]
@@ -44,13 +44,20 @@ fn a_window_post_is_proved_once_however_it_is_sent() {
 
 #[test]
 fn a_porep_is_proved_with_parameters_that_arrive_later() {
-    let up = Server::up(params(), &[]);
+    let folder = tempdir().unwrap();
+    let up = Server::up(folder.path(), &[]);
     let request = sample("porep-2k", 1);
     let advice = "proofyard params generate porep-2k";
     let reply = up.post("/v1/jobs", &request);
     reply.assert_problem(422, "missing_parameters", advice);
 
-    generate("porep-2k", params());
+    for extension in ["vk", "params"] {
+        link(
+            &file_name("porep-2k", extension),
+            params_with_porep(),
+            folder.path(),
+        );
+    }
     let over_grpc = curio::prove(&up.grpc, &request);
     let job = up.prove(&request);
     assert_eq!(job["id"], over_grpc.job_id);
@@ -66,8 +73,7 @@ fn a_porep_is_proved_with_parameters_that_arrive_later() {
 #[cfg(feature = "slow-tests")]
 #[test]
 fn a_snap_deals_is_proved() {
-    generate("snap-2k", params());
-    let up = Server::up(params(), &[]);
+    let up = Server::up(crate::support::params_with_snap(), &[]);
     let request = sample("snap-2k", 1);
     let job = up.prove(&request);
     assert_eq!(job["id"], curio::prove(&up.grpc, &request).job_id);

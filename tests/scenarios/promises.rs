@@ -412,7 +412,7 @@ fn p9_a_node_with_other_parameters_or_a_failed_self_test_takes_no_work() {
     let job = api.assert_proved(&path, &request);
     assert_eq!(each(&job, "attempts"), json!([1]));
 
-    cluster.redis.command(&["SET", "proofyard:format", "2"]);
+    cluster.redis.command(&["SET", "proofyard:format", "3"]);
     fails_saying(&mut cluster.command("synth-node"), "from a newer Proofyard");
 }
 

@@ -93,7 +93,9 @@ class Cluster:
 
     def call(self, method: str, path: str, body: object = None, token: str = "") -> requests.Response:
         headers = {"Authorization": f"Bearer {token or self._token}"}
-        response = self._session.request(method, self.url + path, json=body, headers=headers, timeout=2 * PATIENCE_SECONDS)
+        response = self._session.request(
+            method, self.url + path, json=body, headers=headers, timeout=2 * PATIENCE_SECONDS
+        )
         assert response.ok, response.text
         return response
 

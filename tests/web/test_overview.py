@@ -26,7 +26,9 @@ def test_all_is_well_and_each_miner_has_its_margins(page, cluster):
     page.goto(cluster.url)
     expect(page.locator(".status.well h1")).to_have_text("Everything is on time")
     margins = r"WindowPoSt\d+ min \d+ s\d+ min \d+ s"
-    expect(page.locator(".posts tbody tr")).to_have_text([re.compile(f"f01000{margins}0 of 2"), re.compile(f"f02000{margins}0 of 1")])
+    expect(page.locator(".posts tbody tr")).to_have_text(
+        [re.compile(f"f01000{margins}0 of 2"), re.compile(f"f02000{margins}0 of 1")]
+    )
     expect(page.locator(".tile strong")).to_have_text(["0", "none", re.compile(r"\d+%"), "0"])
     assert_fits_a_phone(page)
     page.locator(".posts .cell").first.click()
@@ -41,7 +43,9 @@ def test_a_proof_at_risk_is_named_with_its_cause_and_cure_and_then_its_lost_time
 
     job = cluster.submit(sample(2, miner_id=1234))
     expect(page.locator(".status.bad h1")).to_have_text("1 proof is at risk")
-    expect(page.locator(".risks")).to_contain_text(re.compile("f01234's WindowPoSt due in .* is draining.To do: Start, resume"))
+    expect(page.locator(".risks")).to_contain_text(
+        re.compile("f01234's WindowPoSt due in .* is draining.To do: Start, resume")
+    )
     assert_fits_a_phone(page)
     click(page, "f01234's WindowPoSt", "link")
     expect(page.locator("h2 .badge")).to_have_text(["queued", "at risk"])

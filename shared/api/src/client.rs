@@ -43,6 +43,13 @@ impl Client {
         Ok(Self { transport })
     }
 
+    /// The same client, but each call is tried once and for at most `limit`.
+    pub fn trying_once(mut self, limit: Duration) -> Self {
+        self.transport.patience = Duration::ZERO;
+        self.transport.call_limit = limit;
+        self
+    }
+
     /// `job` is the JSON body of `POST /v1/jobs`.
     pub fn submit(&self, job: &[u8]) -> Result<JobView> {
         self.submit_with(job, JobOptions::default())

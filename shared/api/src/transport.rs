@@ -32,6 +32,9 @@ pub struct Transport {
     token: Option<String>,
     /// Until it has answered, silence more likely means a wrong address than an outage.
     has_answered: AtomicBool,
+    /// For how long a call is tried again, and how long one try may take.
+    pub patience: Duration,
+    pub call_limit: Duration,
 }
 
 /// One request.
@@ -91,6 +94,8 @@ impl Transport {
             url,
             token: token.map(|token| token.trim().into()),
             has_answered: AtomicBool::new(false),
+            patience: OUTAGE_PATIENCE,
+            call_limit: CALL_LIMIT,
         })
     }
 
@@ -104,20 +109,21 @@ impl Transport {
         let mut failing_since = None;
         let mut pauses = PAUSES.build();
         loop {
-            let Failure { error, outlook } = match self.try_once(call, CALL_LIMIT, &read) {
+            let Failure { error, outlook } = match self.try_once(call, self.call_limit, &read) {
                 Ok(value) => return Ok(value),
                 Err(failure) => failure,
             };
             let asked = match outlook {
-                Outlook::Passing(asked) => asked.unwrap_or_default().min(OUTAGE_PATIENCE),
+                _ if self.patience.is_zero() => return Err(error),
+                Outlook::Passing(asked) => asked.unwrap_or_default().min(self.patience),
                 Outlook::Doubtful if self.has_answered.load(Relaxed) => Duration::ZERO,
                 Outlook::Doubtful | Outlook::Final => return Err(error),
             };
             let since = failing_since.get_or_insert_with(|| {
-                tracing::warn!("{error}; trying again for {OUTAGE_PATIENCE:?}");
+                tracing::warn!("{error}; trying again for {:?}", self.patience);
                 Instant::now()
             });
-            if since.elapsed() >= OUTAGE_PATIENCE {
+            if since.elapsed() >= self.patience {
                 return Err(error);
             }
             std::thread::sleep(asked.max(pauses.next().expect("they never run out")));

@@ -15,6 +15,7 @@
 //! | `sample` | Valid jobs, made without sealing |
 //! | [`stock`] | The stock circuits, compiled or with a job's values, and the stock verifier |
 //! | [`params`] | Parameter files; implements a GPU node's trait |
+//! | [`sectors`] | Reads PoSts' vanilla proofs from sealed sectors, and checks them one by one |
 //! | `snarkpack` | Aggregation |
 //! | `workload`, `synthesizer` | Implement the coordinator's trait and a synth node's |
 //! | `deprecated` | Released names, and the coordinator's older trait |
@@ -37,6 +38,7 @@ pub mod params;
 mod protocol;
 mod request;
 mod sample;
+pub mod sectors;
 mod snarkpack;
 pub mod stock;
 mod synthesizer;

@@ -39,6 +39,9 @@ pub enum Check {
     Redis,
     Api,
     Nodes,
+    Miner,
+    Storage,
+    Cluster,
 }
 
 impl Check {

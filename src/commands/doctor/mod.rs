@@ -3,16 +3,20 @@
 mod cards;
 mod files;
 mod finding;
+mod lotus;
 mod memory;
 mod nodes;
 mod ports;
 mod redis;
 
 use anyhow::{Result, ensure};
+use clap::builder::Resettable;
 use clap::{Args, ValueEnum};
 use finding::{Finding, Verdict};
+use proofyard_api::DEFAULT_URL;
 use proofyard_groth16::host_memory;
 
+use crate::commands::adapters::MinerFlags;
 use crate::commands::servers::Up;
 use crate::flags::DEFAULT_LISTEN;
 use crate::terminal::print;
@@ -23,10 +27,13 @@ enum Role {
     Coordinator,
     SynthNode,
     GpuNode,
+    LotusWorker,
 }
 
 /// The flags of `doctor`.
 #[derive(Args)]
+// A Lotus worker has --advertise and no Redis.
+#[command(mut_arg("advertise", |flag| flag.requires(Resettable::Reset)))]
 pub struct Doctor {
     /// The command that this host is to run. Give the same flags or variables as there
     #[arg(value_enum, default_value = "up")]
@@ -34,6 +41,11 @@ pub struct Doctor {
     // `up` has every role's flags.
     #[command(flatten)]
     flags: Up,
+    #[command(flatten)]
+    miner: MinerFlags,
+    /// For lotus-worker: the coordinator
+    #[arg(long, env = "PROOFYARD_URL", default_value = DEFAULT_URL)]
+    url: String,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -63,6 +75,9 @@ impl Doctor {
 
     fn examine(&self) -> Vec<Finding> {
         let flags = &self.flags;
+        if self.role == Role::LotusWorker {
+            return lotus::examine(&self.miner, &self.url, flags);
+        }
         let proves = matches!(self.role, Role::Up | Role::GpuNode);
         let mut findings = Vec::new();
 

@@ -28,8 +28,8 @@ pub use jobs::{
     assert_done_partitions_kept, each, items, last_errors, partitions, sample, window_post,
 };
 pub use params::{
-    file_name, generate, link, other_params, params, params_with_winning, with_stand_in,
-    write_derived,
+    file_name, generate, link, other_params, params, params_with_porep, params_with_snap,
+    params_with_winning, with_stand_in, write_derived,
 };
 pub use server::Server;
 pub use wait::{wait_for, wait_until, wait_until_eq};

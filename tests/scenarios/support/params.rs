@@ -29,14 +29,32 @@ pub fn params() -> &'static Path {
 /// would warm it.
 pub fn params_with_winning() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let folder = scratch().join("params-with-winning");
-        write_fixed("winning-2k", &folder);
-        link(&file_name("winning-2k", "vk"), &folder, params());
+        let folder = folder_with("winning-2k");
         link(&file_name("wpost-2k", "vk"), params(), &folder);
         link(&file_name("wpost-2k", "params"), params(), &folder);
         folder
     });
     &FOLDER
+}
+
+/// porep-2k, which is kept out of [`params`] since it takes a while.
+pub fn params_with_porep() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| folder_with("porep-2k"));
+    &FOLDER
+}
+
+/// The same for snap-2k.
+pub fn params_with_snap() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| folder_with("snap-2k"));
+    &FOLDER
+}
+
+/// The stock crates get its key.
+fn folder_with(circuit: &str) -> PathBuf {
+    let folder = scratch().join(format!("params-with-{circuit}"));
+    write_fixed(circuit, &folder);
+    link(&file_name(circuit, "vk"), &folder, params());
+    folder
 }
 
 /// Another wpost-2k than that of [`params`], from `params generate`.
@@ -100,7 +118,10 @@ pub fn write_derived(folder: &Path) -> Vec<u8> {
 fn let_stock_crates_read(folder: &Path) {
     // SAFETY: these tests read the environment only through std, which locks it. The stock crates
     // have no other setting.
-    unsafe { std::env::set_var("FIL_PROOFS_PARAMETER_CACHE", folder) };
+    unsafe {
+        std::env::set_var("FIL_PROOFS_PARAMETER_CACHE", folder);
+        std::env::set_var("FIL_PROOFS_PARENT_CACHE", scratch().join("parents"));
+    }
 }
 
 /// From fresh secrets, as a user would.

@@ -20,7 +20,7 @@ fn bytes32(base64: &Value) -> [u8; 32] {
 }
 
 /// The miner's number as a varint, padded with zeros.
-fn prover_id(job: &Value) -> [u8; 32] {
+pub fn prover_id(job: &Value) -> [u8; 32] {
     let mut id = Vec::new();
     prost::encoding::encode_varint(job["miner_id"].as_u64().unwrap(), &mut id);
     id.resize(32, 0);

@@ -141,6 +141,21 @@ impl PostJob {
     }
 }
 
+/// All that can be said of one sector's vanilla proof without its job.
+pub fn check_sector(
+    circuit: CircuitId,
+    proof: RegisteredPoStProof,
+    number: u64,
+    bytes: &[u8],
+) -> Result<()> {
+    let (named, sector) = flatten(byte_fields::vanilla_proof(0, bytes, circuit.kind)?, proof)?;
+    if named != number {
+        return Err(corrupt(number, format!("is that of sector {named}")));
+    }
+    let opened = witness::post::sector::<MemoizedInputs>(circuit.size, &sector);
+    opened.map(drop).map_err(|fault| corrupt(number, fault))
+}
+
 fn randomness_of(request: &JobRequest) -> Result<Node> {
     let randomness = byte_fields::node(request.randomness.as_deref(), "randomness")?;
     if randomness.scalar().is_err() {
