@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    adapters, bench, changes, demo, doctor, health, jobs, lists, params, sample, servers, tenants,
-    usage, verify,
+    adapters, bench, changes, demo, doctor, health, jobs, lists, params, prove, sample, servers,
+    tenants, usage, verify,
 };
 use crate::logging::LogFlag;
 use crate::terminal::print;
@@ -94,6 +94,8 @@ pub enum Command {
     Sample(sample::Sample),
     /// Check a proof with the stock Filecoin verifier
     Verify(verify::Verify),
+    /// Prove a circom circuit on this host's CPU, with rapidsnark's arguments
+    Prove(prove::Prove),
     /// Measure proofs end to end, over HTTP
     Bench(bench::Bench),
     /// Check this host: its driver, cards, memory, parameters and Redis
@@ -141,6 +143,7 @@ impl Command {
             Self::Params(command) => command.run(),
             Self::Sample(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Prove(command) => command.run(),
             Self::Bench(command) => command.run(),
             Self::Doctor(command) => command.run(),
             Self::Health(command) => command.run(),

@@ -9,6 +9,7 @@ pub mod health;
 pub mod jobs;
 pub mod lists;
 pub mod params;
+pub mod prove;
 pub mod sample;
 pub mod selection;
 pub mod servers;

@@ -16,6 +16,7 @@ const OURS: &[(&str, &[&str])] = &[
     ("api", &["types"]),
     ("queue", &["store", "types"]),
     ("membership", &["queue", "store", "supervision", "types"]),
+    ("circom", &["groth16"]),
     ("wire", &["groth16"]),
     ("workload", &["groth16", "types"]),
     ("cuda", &["groth16"]),

@@ -7,6 +7,7 @@ mod adapters;
 mod bad_input;
 #[cfg(feature = "fault-tests")]
 mod broken_nodes;
+mod circom;
 #[cfg(feature = "redis-tests")]
 mod cluster;
 mod commands;

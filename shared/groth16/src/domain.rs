@@ -23,13 +23,18 @@ pub fn root_of_unity(bits: u32) -> Fr {
 /// `twiddle(i << shift)` for each `i` below `2^bits`. A twiddle is the product of one root for each
 /// bit of its number.
 pub fn twiddles(bits: u32, shift: u32) -> Vec<Fr> {
-    let mut table = vec![Fr::ONE; 1 << bits];
+    twiddles_from(bits, shift, root_of_unity)
+}
+
+/// The same in any field, and for any choice of roots.
+pub fn twiddles_from<F: Field>(bits: u32, shift: u32, root_of_unity: fn(u32) -> F) -> Vec<F> {
+    let mut table = vec![F::ONE; 1 << bits];
     for bit in 0..bits {
         let root = root_of_unity(bit + shift + 2);
         let (known, next) = table.split_at_mut(1 << bit);
         next.par_iter_mut()
             .zip(&*known)
-            .for_each(|(next, known)| *next = known * root);
+            .for_each(|(next, known)| *next = *known * root);
     }
     table
 }

@@ -1,14 +1,13 @@
 //! The number-theoretic transforms (NTT) of [`crate::domain`].
 
+use ff::Field;
 use rayon::prelude::*;
-
-use crate::Fr;
 
 /// Below this length a transform stays on one thread, and in its cache.
 const SERIAL_LEN: usize = 1 << 12;
 
 /// Coefficients to bit-reversed values, from block 0 (the domain) or 1 (the coset).
-pub fn forward(values: &mut [Fr], block: usize, twiddles: &[Fr]) {
+pub fn forward<F: Field>(values: &mut [F], block: usize, twiddles: &[F]) {
     if values.len() == 1 {
         return;
     }
@@ -23,7 +22,7 @@ pub fn forward(values: &mut [Fr], block: usize, twiddles: &[Fr]) {
 }
 
 /// Bit-reversed values to coefficients, times their number.
-pub fn inverse(values: &mut [Fr], block: usize, twiddles: &[Fr]) {
+pub fn inverse<F: Field>(values: &mut [F], block: usize, twiddles: &[F]) {
     if values.len() == 1 {
         return;
     }
@@ -41,7 +40,7 @@ pub fn inverse(values: &mut [Fr], block: usize, twiddles: &[Fr]) {
 }
 
 #[inline]
-fn butterflies(low: &mut [Fr], high: &mut [Fr], butterfly: impl Fn(&mut Fr, &mut Fr) + Sync) {
+fn butterflies<F: Field>(low: &mut [F], high: &mut [F], butterfly: impl Fn(&mut F, &mut F) + Sync) {
     if low.len() < SERIAL_LEN {
         low.iter_mut()
             .zip(high)
@@ -55,12 +54,12 @@ fn butterflies(low: &mut [Fr], high: &mut [Fr], butterfly: impl Fn(&mut Fr, &mut
 }
 
 #[inline]
-fn descend(
-    low: &mut [Fr],
-    high: &mut [Fr],
+fn descend<F: Field>(
+    low: &mut [F],
+    high: &mut [F],
     block: usize,
-    twiddles: &[Fr],
-    transform: fn(&mut [Fr], usize, &[Fr]),
+    twiddles: &[F],
+    transform: fn(&mut [F], usize, &[F]),
 ) {
     if low.len() < SERIAL_LEN {
         transform(low, 2 * block, twiddles);
@@ -75,10 +74,10 @@ fn descend(
 
 #[cfg(test)]
 mod tests {
-    use ff::Field;
     use rand::SeedableRng;
 
     use super::*;
+    use crate::Fr;
     use crate::domain::{bit_reverse, root_of_unity, twiddles};
 
     #[test]
