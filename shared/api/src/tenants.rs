@@ -1,6 +1,7 @@
 //! Tenants, their tokens and their usage.
 
 use proofyard_types::{Tenant, TokenRole};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -45,7 +46,11 @@ pub struct TokenView {
 pub struct TermsChange {
     /// Its share of the cards among jobs of equal priority. At first it is 1.
     #[schema(minimum = 1, maximum = 1000)]
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "whole",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub weight: Option<u32>,
     /// Its unfinished jobs before 429, PoSts aside. Null lifts the limit.
     #[schema(value_type = Option<u32>, maximum = 4_294_967_295_u32)]
@@ -59,7 +64,20 @@ pub struct TermsChange {
 
 /// Tells a null from a field that is left out.
 fn given<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<Option<u32>>, D::Error> {
-    Option::deserialize(reader).map(Some)
+    whole(reader).map(Some)
+}
+
+/// Some languages write 3 as 3.0.
+fn whole<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<u32>, D::Error> {
+    let exactly = |number: f64| {
+        let whole = number as u32;
+        (f64::from(whole) == number)
+            .then_some(whole)
+            .ok_or_else(|| {
+                D::Error::custom(format!("expected a whole number from 0 to {}", u32::MAX))
+            })
+    };
+    Option::<f64>::deserialize(reader)?.map(exactly).transpose()
 }
 
 /// A tenant and its terms.
@@ -96,4 +114,24 @@ pub struct UsageRow {
     pub failed: u64,
     /// In the kernels that made verified partitions, those of failed and cancelled jobs included.
     pub gpu_seconds: f64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terms_take_any_spelling_of_a_whole_number() {
+        let parse = serde_json::from_str::<TermsChange>;
+        let change = parse(r#"{"weight": 3.0, "max_jobs": 4294967295}"#).unwrap();
+        assert_eq!(
+            (change.weight, change.max_jobs),
+            (Some(3), Some(Some(u32::MAX)))
+        );
+        let change = parse(r#"{"max_jobs": null}"#).unwrap();
+        assert_eq!((change.weight, change.max_jobs), (None, Some(None)));
+        for number in ["1.5", "-1", "4294967296"] {
+            assert!(parse(&format!(r#"{{"weight": {number}}}"#)).is_err());
+        }
+    }
 }
