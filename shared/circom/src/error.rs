@@ -22,6 +22,10 @@ pub enum Error {
          is of another build; `snarkjs zkey verify` checks it"
     )]
     WrongKey,
+    #[error(
+        "this processor lacks the ADX and BMI2 instructions, or its virtual machine hides them"
+    )]
+    OldProcessor,
     #[error(transparent)]
     Host(#[from] proofyard_groth16::Error),
 }

@@ -26,6 +26,11 @@ use zkey::{Key, KeyFile};
 
 /// Proves on the CPU, and returns only a proof that verifies. The r1cs serves to say why one does not.
 pub fn prove(zkey: &Path, wtns: &Path, r1cs: Option<&Path>) -> Result<ProofJson> {
+    // The field's assembly would end the process with an illegal instruction.
+    #[cfg(target_arch = "x86_64")]
+    if !(is_x86_feature_detected!("adx") && is_x86_feature_detected!("bmi2")) {
+        return Err(Error::OldProcessor);
+    }
     let file = KeyFile::open(zkey)?;
     match file.curve {
         CurveName::Bn254 => prove_on::<Bn254>(&Key::read(file)?, wtns, r1cs),
