@@ -122,7 +122,7 @@ mod tests {
 
     #[test]
     fn terms_take_any_spelling_of_a_whole_number() {
-        let parse = serde_json::from_str::<TermsChange>;
+        let parse = |text: &str| serde_json::from_str::<TermsChange>(text);
         let change = parse(r#"{"weight": 3.0, "max_jobs": 4294967295}"#).unwrap();
         assert_eq!(
             (change.weight, change.max_jobs),
