@@ -6,7 +6,7 @@
 set -euo pipefail
 peer=$(realpath "$1")
 shift
-(($#)) || set -- chain:100000 chain:800000 bits:800000
+(($#)) || set -- chain:100000 chain:400000 bits:400000
 cd "$(dirname "$0")/.."
 
 cargo build --release --workspace --exclude proofyard-cuda --bin proofyard --example generate

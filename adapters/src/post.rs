@@ -59,8 +59,17 @@ pub struct Post {
 }
 
 impl Post {
-    /// Passes on a vanilla proof if it is sound.
-    pub fn checked(&self, sector: u64, vanilla_proof: Vec<u8>) -> Result<Vec<u8>, ReadError> {
+    /// Passes on a vanilla proof if it is sound. `copies` is how many places have that sector.
+    pub fn checked(
+        &self,
+        sector: u64,
+        copies: usize,
+        vanilla_proof: Vec<u8>,
+    ) -> Result<Vec<u8>, ReadError> {
+        // With nothing to skip and no other copy to try, this would only delay the cluster's own check.
+        if self.proof.kind() == Kind::WinningPost && copies == 1 {
+            return Ok(vanilla_proof);
+        }
         let checked = catching_panics(|| self.proof.check(sector, &vanilla_proof));
         checked.map_err(|refusal| ReadError::Sector(refusal.detail))?;
         Ok(vanilla_proof)

@@ -171,7 +171,7 @@ impl Processor {
                 leaves,
                 self.read_limit,
             )?;
-            post.checked(sector, vanilla_proof)
+            post.checked(sector, 1, vanilla_proof)
         })
     }
 }

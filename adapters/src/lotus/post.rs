@@ -112,9 +112,11 @@ fn read(
 
     let question = json!({"Miner": miner, "Sector": challenge, "ProofType": proof_type});
     let mut failures = Vec::new();
-    for host in hosts {
+    for host in &hosts {
         let url = format!("{}/vanilla/single", host.trim_end_matches('/'));
-        match fetch(worker, &url, &question).and_then(|bytes| post.checked(number, bytes)) {
+        match fetch(worker, &url, &question)
+            .and_then(|bytes| post.checked(number, hosts.len(), bytes))
+        {
             Ok(vanilla_proof) => return Ok(vanilla_proof),
             Err(error) => failures.push(error),
         }

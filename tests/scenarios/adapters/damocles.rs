@@ -215,4 +215,9 @@ fn winning_post_proves_its_one_sector() {
     assert_fails(&answers[&2], "sector 2 cannot be read");
     let proof = stock::bytes(&answers[&1].as_ref().unwrap()["proofs"][0]);
     assert!(stock::verify(&post_job(WINNING, &sectors[..1]), &proof));
+
+    // The cluster finds this one, and names it too.
+    let damaged = [Sector::seal(4321)];
+    fs::write(damaged[0].files.replica(), [1; 2048]).unwrap();
+    assert_fails(&processor.ask(&post_task(WINNING, &damaged)), "4321");
 }
