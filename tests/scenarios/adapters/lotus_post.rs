@@ -182,7 +182,7 @@ fn a_winning_post_is_proved_and_an_unreadable_one_names_its_sector() {
     assert!(
         winning_post(&miner, &challenges)
             .unwrap_err()
-            .contains("sector 77 cannot be read")
+            .contains("the vanilla proof of sector 77")
     );
 }
 
