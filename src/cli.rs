@@ -94,7 +94,7 @@ pub enum Command {
     Sample(sample::Sample),
     /// Check a proof with the stock Filecoin verifier
     Verify(verify::Verify),
-    /// Prove a circom circuit on this host's CPU, with rapidsnark's arguments
+    /// Prove a circom circuit on this host, with rapidsnark's arguments
     Prove(prove::Prove),
     /// Measure proofs end to end, over HTTP
     Bench(bench::Bench),

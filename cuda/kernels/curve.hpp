@@ -1,12 +1,12 @@
 // Points of y² = x³ + b over Fp (G1) or Fp2 (G2).
 //
 // Sums are in XYZZ coordinates, so that adding an affine point takes ten multiplications and no inversion. A point is
-// its coordinates one after another: in G1, 96 bytes when affine and 192 in XYZZ; in G2, twice that.
+// its coordinates one after another: two when affine, and four in XYZZ.
 #pragma once
 
 #include "fp2.hpp"
 
-// The loader refuses the identity. Only the sums in `pairs.hpp` can be it, by a mark of their own.
+// The identity has no such form. Where one can occur, it has the mark that `pairs.hpp` describes.
 template <class F> struct Affine { F x, y; };
 
 // The point (x/zz, y/zzz) with zz³ = zzz², or the identity when zz is zero, as in cleared memory.

@@ -1,7 +1,10 @@
 // The kernels' entry point on the host, for tests.
-#include <cstring>
+#include "portable.hpp"
 
+// Both curves' builds are linked into one program, and give the same names to different things.
+namespace {
 #include "kernel_list.hpp"
+}
 
 // Threads run last to first, so that a kernel which leans on the natural order fails.
 #define RUN_IF_NAMED(kernel, blocks, ballast, function)                                           \
@@ -10,8 +13,9 @@
         return true;                                                                              \
     }
 
-// False if no kernel has this name and size of arguments.
-extern "C" bool proofyard_emulate(const char* name, const Launch* launch) {
+// The build names it after the curve. False if no kernel has this name and size of arguments.
+extern "C" bool EMULATE(const char* name, const void* bytes) {
+    const Launch* launch = (const Launch*)bytes;
     ALL_KERNELS(RUN_IF_NAMED)
     return false;
 }

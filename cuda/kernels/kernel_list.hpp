@@ -2,41 +2,56 @@
 // device.cu), and its function.
 #pragma once
 
-#include "joint_ones.hpp"
 #include "launch.hpp"
 #include "matrices.hpp"
-#include "multiples.hpp"
 #include "ntt.hpp"
-#include "openings.hpp"
-#include "points.hpp"
 #include "reduce.hpp"
 #include "select.hpp"
 #include "sort.hpp"
 
-#define GROUP_KERNELS(X, group, F, blocks, reduce_blocks, ballast)        \
-    X(gather_terms_##group, 4, 0, gather_terms<F>)                        \
+#define MSM_KERNELS(X, group, F, blocks, reduce_blocks, ballast)          \
     X(accumulate_##group, blocks, ballast, accumulate<F>)                 \
     X(accumulate_pairs_##group, blocks, 2 * ballast, accumulate_pairs<F>) \
     X(merge_heads_##group, reduce_blocks, 0, merge_heads<F>)              \
     X(reduce_buckets_##group, reduce_blocks, ballast, reduce_buckets<F>)  \
     X(fold_nodes_##group, 2, 0, fold_nodes<F>)                            \
-    X(pick_buckets_##group, 2, 0, pick_buckets<F>)                        \
     X(fold_points_##group, 2, 0, fold_points<F>)                          \
     X(export_points_##group, 2, 0, export_points<F>)                      \
-    X(decode_points_##group, 2, 0, decode_points<F>)                      \
+    X(gather_terms_##group, 4, 0, gather_terms<F>)
+
+#define SCALAR_KERNELS(X, curve)                              \
+    X(evaluate_short_rows_##curve, 8, 0, evaluate_short_rows) \
+    X(evaluate_long_rows_##curve, 6, 0, evaluate_long_rows)   \
+    X(forward_pass_##curve, 5, 0, forward_pass)               \
+    X(inverse_pass_##curve, 5, 0, inverse_pass)               \
+    X(multiply_vectors_##curve, 8, 0, multiply_vectors)       \
+    X(mix_vectors_##curve, 8, 0, mix_vectors)
+
+#define CURVE_KERNELS(X, curve)                \
+    SCALAR_KERNELS(X, curve)                   \
+    MSM_KERNELS(X, curve##_g1, Fp, 3, 4, 2048) \
+    MSM_KERNELS(X, curve##_g2, Fp2, 2, 2, 4096)
+
+#ifdef CURVE_BN254
+#define ALL_KERNELS(X) CURVE_KERNELS(X, bn254)
+#else
+// Those that only Filecoin's proofs need, and those that compute in no field.
+#include "joint_ones.hpp"
+#include "multiples.hpp"
+#include "openings.hpp"
+#include "points.hpp"
+
+#define FILECOIN_GROUP_KERNELS(X, group, F)          \
+    X(pick_buckets_##group, 2, 0, pick_buckets<F>)   \
+    X(decode_points_##group, 2, 0, decode_points<F>) \
     X(make_points_##group, 2, 0, make_points<F>)
 
 #define PLAIN_KERNEL(X, function, blocks) X(function##_kernel, blocks, 0, function)
 
 #define ALL_KERNELS(X)                                  \
+    CURVE_KERNELS(X, bls12_381)                         \
     PLAIN_KERNEL(X, climb_openings, 4)                  \
     PLAIN_KERNEL(X, trace_openings, 4)                  \
-    PLAIN_KERNEL(X, evaluate_short_rows, 8)             \
-    PLAIN_KERNEL(X, evaluate_long_rows, 6)              \
-    PLAIN_KERNEL(X, forward_pass, 5)                    \
-    PLAIN_KERNEL(X, inverse_pass, 5)                    \
-    PLAIN_KERNEL(X, multiply_vectors, 8)                \
-    PLAIN_KERNEL(X, mix_vectors, 8)                     \
     PLAIN_KERNEL(X, weigh_coefficients, 8)              \
     PLAIN_KERNEL(X, reverse_order, 8)                   \
     X(multiply_points_kernel, 3, 2048, multiply_points) \
@@ -52,5 +67,6 @@
     PLAIN_KERNEL(X, scan_tiles, 8)                      \
     PLAIN_KERNEL(X, scatter_entries, 8)                 \
     PLAIN_KERNEL(X, add_nodes, 2)                       \
-    GROUP_KERNELS(X, g1, Fp, 3, 4, 2048)                \
-    GROUP_KERNELS(X, g2, Fp2, 2, 2, 4096)
+    FILECOIN_GROUP_KERNELS(X, bls12_381_g1, Fp)         \
+    FILECOIN_GROUP_KERNELS(X, bls12_381_g2, Fp2)
+#endif

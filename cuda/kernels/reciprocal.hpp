@@ -11,7 +11,7 @@
 
 // A signed number in 30-bit limbs, so that sums of a few products fit 64 bits. The top limb holds the sign.
 struct Signed30 {
-    static constexpr int LIMBS = 13, BITS = 30, MASK = (1 << BITS) - 1;
+    static constexpr int LIMBS = Fp::LIMBS + 1, BITS = 30, MASK = (1 << BITS) - 1;
     int limbs[LIMBS];
 
     static INLINE Signed30 of(const Fp& a) {
@@ -63,7 +63,7 @@ struct StepRow {
 
     // Adds the least multiple of p that makes the division exact, so the result grows by at most p/2.
     INLINE Signed30 modulo_p(const Signed30& d, const Signed30& e) const {
-        u32 multiple = ((u32)u * d.limbs[0] + (u32)v * e.limbs[0]) * MINUS_INVERSE_OF_P;
+        u32 multiple = ((u32)u * d.limbs[0] + (u32)v * e.limbs[0]) * Fp::minus_inverse();
         return combination<1>(u, d, v, e, (int)(multiple << 2) >> 2);
     }
 };

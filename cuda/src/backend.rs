@@ -1,7 +1,9 @@
 //! Opens cards.
 
+use std::any::Any;
 use std::sync::Arc;
 
+use proofyard_circom::Accelerator;
 use proofyard_groth16::derived::PointArithmetic;
 use proofyard_groth16::setup::PointMaker;
 use proofyard_groth16::{
@@ -10,8 +12,9 @@ use proofyard_groth16::{
 };
 
 use crate::card::Card;
+use crate::circom::CudaAccelerator;
 use crate::driver::{CardIdentity, Platform};
-use crate::kernels::{AccumulatePairs, ENTRY_POINTS, Fp, Fp2, Kernel};
+use crate::kernels::{AccumulatePairs, Fp, Fp2, Kernel, entry_points};
 use crate::key::{Densities, Planner};
 use crate::memory::Gpu;
 use crate::point_arithmetic::CudaPointArithmetic;
@@ -65,7 +68,9 @@ impl CudaBackend {
 
     /// Opens the card at that [position](Self::position), so 0 is always there.
     pub(crate) fn gpu(&self, position: usize) -> Result<Arc<Gpu>> {
-        let driver = self.platform.open(&self.cards()?[position], ENTRY_POINTS)?;
+        let driver = self
+            .platform
+            .open(&self.cards()?[position], &entry_points())?;
         let mut tuning = self.tuning.imitating(|name| std::env::var(name).ok())?;
         if tuning.pair_threads.is_none() && !tuning.imitates_gddr && driver.has_hbm()? {
             let g1 = driver.resident_threads(AccumulatePairs::<Fp>::ENTRY_POINT)?;
@@ -89,7 +94,12 @@ impl Backend for CudaBackend {
     fn open(&self, ordinal: u32, options: DeviceOptions) -> Result<(Arc<dyn Device>, Arena)> {
         let gpu = self.gpu(self.position(ordinal)?)?;
         let (card, arena) = Card::new(gpu, ordinal, options)?;
-        Ok((Arc::new(CudaDevice(Arc::new(card))), arena))
+        let card = Arc::new(card);
+        let device = CudaDevice {
+            circom: Arc::new(CudaAccelerator(card.clone())),
+            card,
+        };
+        Ok((Arc::new(device), arena))
     }
 
     fn point_maker(&self, points: usize) -> Result<Box<dyn PointMaker>> {
@@ -102,20 +112,23 @@ impl Backend for CudaBackend {
     }
 }
 
-struct CudaDevice(Arc<Card>);
+struct CudaDevice {
+    card: Arc<Card>,
+    circom: Arc<dyn Accelerator>,
+}
 
 impl CudaDevice {
     fn fits_freely(&self, circuit: &Circuit) -> Result<bool> {
         circuit.validate()?;
         let densities = Densities::of(circuit);
-        let budget = self.0.begin_spending().budget()?;
-        Ok(Planner::new(circuit, &densities, budget, self.0.gpu.tuning()).has_room())
+        let budget = self.card.begin_spending().budget()?;
+        Ok(Planner::new(circuit, &densities, budget, self.card.gpu.tuning()).has_room())
     }
 }
 
 impl Device for CudaDevice {
     fn status(&self) -> DeviceStatus {
-        self.0.status()
+        self.card.status()
     }
 
     fn has_room(&self, circuit: &Circuit, _: &ParamFile) -> bool {
@@ -128,9 +141,13 @@ impl Device for CudaDevice {
         params: &ParamFile,
         progress: Progress,
     ) -> Result<Arc<dyn Prover>> {
-        let card = self.0.clone();
+        let card = self.card.clone();
         let prover =
             CudaProver::load(card, circuit, params, progress, |planner| planner.fastest())?;
         Ok(Arc::new(prover))
+    }
+
+    fn extension(&self) -> Option<&dyn Any> {
+        Some(&self.circom)
     }
 }

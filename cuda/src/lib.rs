@@ -10,7 +10,9 @@
 //! | `openings`, `assignment`, `matrices`, `ntt`, `quotient`, `msm` | The steps of a proof: safe functions that size and check each launch |
 //! | `point_maker`, `point_arithmetic` | Generating and deriving parameters |
 //! | `key` | Which of a proving key's points stay on the card, and how the others reach it |
-//! | `card`, `backlog`, `slot`, `queries`, `turn`, `prover`, `backend` | The traits of [`proofyard_groth16`] |
+//! | `card`, `backlog`, `slot`, `queries`, `turn`, `prover` | Filecoin's proofs, from those steps |
+//! | `circom` | circom's, on either curve |
+//! | `backend` | The traits of [`proofyard_groth16`] |
 
 // Driver calls, pinned memory and kernel launches.
 #![allow(unsafe_code)]
@@ -21,6 +23,7 @@ mod backlog;
 mod card;
 #[cfg(all(test, any(feature = "cuda", feature = "emulator")))]
 mod checks;
+mod circom;
 pub mod driver;
 mod kernels;
 mod key;

@@ -8,7 +8,7 @@ use proofyard_groth16::{Assignment, Circuit, Fr, Matrix, ParamFile, Result, Shap
 
 use crate::assignment::{DeviceAssignment, Page};
 use crate::kernels::{
-    EvaluateLongRows, EvaluateShortRows, R1cs, Rows, Scalar, SparseMatrix, to_u32,
+    EvaluateLongRows, EvaluateShortRows, R1cs, Rows, Scalar, ScalarField, SparseMatrix, to_u32,
 };
 use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, In, StagingBuffer};
 use crate::timeline::Timeline;
@@ -71,20 +71,20 @@ impl<'a> Evaluation<'a> {
 }
 
 /// One matrix in compressed rows.
-struct DeviceMatrix {
+pub struct DeviceMatrix {
     starts: DeviceBuffer<u32>,
     terms: DeviceBuffer<Term>,
 }
 
 impl DeviceMatrix {
-    fn new(staging: &mut StagingBuffer, matrix: &Matrix) -> Result<Self> {
+    pub fn new(staging: &mut StagingBuffer, matrix: &Matrix) -> Result<Self> {
         Ok(Self {
             starts: staging.upload_new(&matrix.starts)?,
             terms: staging.upload_new(&matrix.terms)?,
         })
     }
 
-    fn pointers(&self) -> SparseMatrix {
+    pub fn pointers(&self) -> SparseMatrix {
         SparseMatrix {
             starts: self.starts.pointer(),
             terms: self.terms.pointer(),
@@ -138,7 +138,7 @@ impl<'a> ValidCircuit<'a> {
 }
 
 /// The stored rows that have too many terms for the first kernel.
-fn long_rows(a: &Matrix, b: &Matrix, tuning: &Tuning) -> Vec<u32> {
+pub fn long_rows(a: &Matrix, b: &Matrix, tuning: &Tuning) -> Vec<u32> {
     let is_long =
         |&row: &usize| a.row(row).len().max(b.row(row).len()) > tuning.short_terms as usize;
     (0..a.starts.len() - 1)
@@ -351,8 +351,8 @@ impl Matrices {
             // inputs and their own blocks'. `evaluate` has checked the lengths of the index and of
             // `out`, and uploaded those scalars.
             unsafe {
-                stream.launch(count, short)?;
-                stream.launch(long_rows.len() * blocks.len(), long)?;
+                stream.launch_on(Fr::CURVE, count, short)?;
+                stream.launch_on(Fr::CURVE, long_rows.len() * blocks.len(), long)?;
             }
             timeline.end("matrices")
         })

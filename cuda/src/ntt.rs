@@ -5,12 +5,13 @@ use std::iter::once;
 use std::ops::Range;
 
 use bytemuck::{Zeroable, bytes_of};
-use proofyard_groth16::domain::twiddles;
+use proofyard_circom::CurveName;
+use proofyard_groth16::domain::{root_of_unity, twiddles_from};
 use proofyard_groth16::{Fr, Result};
 
 use crate::driver::BLOCK_THREADS;
 use crate::kernels::{
-    ForwardPass, InversePass, MixVectors, MultiplyVectors, Pass, ReverseOrder, Scalar,
+    ForwardPass, InversePass, MixVectors, MultiplyVectors, Pass, ReverseOrder, Scalar, ScalarField,
     StoredFactor, Twiddles, WeighCoefficients, to_u32,
 };
 use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Scope, StagingBuffer, Stream};
@@ -23,6 +24,7 @@ const RUN_BITS: u32 = 3;
 
 /// The twiddles for a domain and its coset, as two tables whose entries are multiplied.
 pub struct Ntt {
+    curve: CurveName,
     bits: u32,
     low_bits: u32,
     /// The first of them again, in the form that is cheapest to multiply by.
@@ -35,7 +37,7 @@ pub struct Ntt {
 pub fn upload_scalars(
     staging: &mut StagingBuffer,
     buffer: &mut DeviceBuffer<Scalar>,
-    values: &[Fr],
+    values: &[impl ScalarField],
 ) -> Result<()> {
     const BYTES: usize = size_of::<Scalar>();
     staging.fill(buffer, 0..values.len() * BYTES, |offset, piece| {
@@ -82,20 +84,31 @@ impl Ntt {
 
     /// For a domain of 2^`bits` points. The first table has at most 2^`table_bits` entries.
     pub fn new(staging: &mut StagingBuffer, bits: u32, table_bits: u32) -> Result<Self> {
+        Self::with_roots(staging, bits, table_bits, root_of_unity)
+    }
+
+    /// The same in either curve's field, and for any choice of roots.
+    pub fn with_roots<S: ScalarField>(
+        staging: &mut StagingBuffer,
+        bits: u32,
+        table_bits: u32,
+        root_of_unity: fn(u32) -> S,
+    ) -> Result<Self> {
         let low_bits = bits.min(table_bits);
-        let low = twiddles(low_bits, 0);
+        let low = twiddles_from(low_bits, 0, root_of_unity);
         let stored = &low[..stored_blocks(low_bits, staging.gpu().tuning())];
         let stored = staging.upload_new(&StoredFactor::table(stored))?;
-        let mut upload = |table: &[Fr]| {
+        let mut upload = |table: &[S]| {
             let mut buffer = DeviceBuffer::new(staging.gpu(), table.len())?;
             upload_scalars(staging, &mut buffer, table).map(|()| buffer)
         };
         Ok(Self {
+            curve: S::CURVE,
             bits,
             low_bits,
             stored,
             low: upload(&low)?,
-            high: upload(&twiddles(bits - low_bits, low_bits))?,
+            high: upload(&twiddles_from(bits - low_bits, low_bits, root_of_unity))?,
         })
     }
 
@@ -142,7 +155,11 @@ impl Ntt {
             };
             // SAFETY: the tiles cover exactly the vector, and `passes` has checked that the tables
             // have its twiddles.
-            unsafe { scope.stream().launch(pass_threads(vector.len()), kernel) }?;
+            unsafe {
+                scope
+                    .stream()
+                    .launch_on(self.curve, pass_threads(vector.len()), kernel)
+            }?;
         }
         Ok(())
     }
@@ -161,18 +178,22 @@ impl Ntt {
                 twiddles: self.twiddles(scope),
             };
             // SAFETY: as in `forward`.
-            unsafe { scope.stream().launch(pass_threads(vector.len()), kernel) }?;
+            unsafe {
+                scope
+                    .stream()
+                    .launch_on(self.curve, pass_threads(vector.len()), kernel)
+            }?;
         }
         Ok(())
     }
 }
 
 /// Multiplies each value of `target` by that of `source`, and by `factor` if there is one.
-pub fn multiply(
+pub fn multiply<S: ScalarField>(
     stream: &Stream,
     target: &mut DeviceSliceMut<Scalar>,
     source: DeviceSlice<Scalar>,
-    factor: Option<Fr>,
+    factor: Option<S>,
 ) -> Result<()> {
     assert_eq!(target.len(), source.len());
     let kernel = MultiplyVectors {
@@ -182,13 +203,14 @@ pub fn multiply(
         factor: factor.map_or(Scalar::zeroed(), Scalar::montgomery),
     };
     // SAFETY: a thread for each place in both.
-    unsafe { stream.launch(source.len(), kernel) }
+    unsafe { stream.launch_on(S::CURVE, source.len(), kernel) }
 }
 
 /// Sets `target` to `target·target_factor + source·source_factor`. A canonical factor takes its
 /// vector out of Montgomery form.
 pub fn mix(
     stream: &Stream,
+    curve: CurveName,
     target: &mut DeviceSliceMut<Scalar>,
     target_factor: Scalar,
     source: DeviceSlice<Scalar>,
@@ -202,7 +224,7 @@ pub fn mix(
         source_factor,
     };
     // SAFETY: a thread for each place in both.
-    unsafe { stream.launch(source.len(), kernel) }
+    unsafe { stream.launch_on(curve, source.len(), kernel) }
 }
 
 /// Multiplies value i by `first + i·step`, and takes it out of Montgomery form.

@@ -13,7 +13,7 @@ use proofyard_groth16::{Fr, Result};
 use rayon::prelude::*;
 
 use crate::kernels::{
-    Affine, Coordinate, Fp, Group, HalvePoints, Jacobian, MultiplyPoints, QuarterPoints, Scalar,
+    Affine, BlstCoordinate, Fp, Group, HalvePoints, Jacobian, MultiplyPoints, QuarterPoints, Scalar,
 };
 use crate::memory::{DeviceBuffer, Gpu, Scratch, StagingBuffer};
 use crate::msm::{MAX_WINDOWS, Msm, MsmPlan, Phases, combine};

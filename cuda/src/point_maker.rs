@@ -7,7 +7,7 @@ use proofyard_groth16::cpu::Table;
 use proofyard_groth16::setup::PointMaker;
 use proofyard_groth16::{Fr, Result};
 
-use crate::kernels::{Affine, Coordinate, Fp, Fp2, MakePoints, Scalar};
+use crate::kernels::{Affine, BlstCoordinate, Fp, Fp2, MakePoints, Scalar};
 use crate::memory::{DeviceBuffer, Gpu, StagingBuffer, Stream};
 use crate::ntt::upload_scalars;
 
@@ -20,7 +20,7 @@ const DIGIT_BITS: usize = 8;
 /// A generator's multiples by each digit in each position.
 pub struct GeneratorTable<F>(DeviceBuffer<Affine<F>>);
 
-impl<F: Coordinate> GeneratorTable<F> {
+impl<F: BlstCoordinate> GeneratorTable<F> {
     pub fn new(staging: &mut StagingBuffer) -> Result<Self> {
         let table = Table::<F::Host>::new(DIGIT_BITS);
         let points: Vec<_> = table.rows().iter().flatten().map(F::from_host).collect();
@@ -68,7 +68,7 @@ impl Lane {
         })
     }
 
-    fn make<F: Coordinate>(
+    fn make<F: BlstCoordinate>(
         &mut self,
         table: &GeneratorTable<F>,
         scalars: &[Fr],
@@ -109,7 +109,7 @@ impl CudaPointMaker {
         })
     }
 
-    fn make<F: Coordinate>(
+    fn make<F: BlstCoordinate>(
         &self,
         table: &GeneratorTable<F>,
         scalars: &[Fr],

@@ -6,7 +6,7 @@ use proofyard_groth16::domain::{quotient_factors, root_of_unity};
 use proofyard_groth16::{Assignment, Fr, Result};
 
 use crate::assignment::DeviceAssignment;
-use crate::kernels::Scalar;
+use crate::kernels::{Scalar, ScalarField};
 use crate::matrices::{Evaluation, Form, Matrices, RowSet, Store, Wanted};
 use crate::memory::{DeviceSliceMut, Scope};
 use crate::ntt::{Ntt, mix, multiply, reverse_order, weigh};
@@ -144,7 +144,7 @@ impl Quotient<'_, '_> {
     ) -> Result<()> {
         let stream = self.scope.stream();
         self.values_on_coset(Wanted::B, spare)?;
-        multiply(stream, h, spare.as_slice(), None)?;
+        multiply(stream, h, spare.as_slice(), None::<Fr>)?;
         self.ntt.inverse(self.scope, h, COSET)?;
 
         // Evaluating the matrices again for their product is cheap, and saves a third vector.
@@ -154,6 +154,7 @@ impl Quotient<'_, '_> {
         let of_domain = Scalar::canonical(of_domain);
         mix(
             stream,
+            Fr::CURVE,
             h,
             Scalar::canonical(-of_coset),
             spare.as_slice(),
@@ -192,13 +193,41 @@ impl Quotient<'_, '_> {
 
         self.evaluate(Evaluation::of(Wanted::Product, RowSet::Even), spare)?;
         self.ntt.inverse(self.scope, spare, EVEN_ROWS)?;
-        mix(stream, &mut lower, of_coset, spare.as_slice(), plus)?;
-        mix(stream, &mut upper, of_coset, spare.as_slice(), plus)?;
+        mix(
+            stream,
+            Fr::CURVE,
+            &mut lower,
+            of_coset,
+            spare.as_slice(),
+            plus,
+        )?;
+        mix(
+            stream,
+            Fr::CURVE,
+            &mut upper,
+            of_coset,
+            spare.as_slice(),
+            plus,
+        )?;
 
         self.evaluate(Evaluation::of(Wanted::Product, RowSet::Odd), spare)?;
         self.ntt.inverse(self.scope, spare, ODD_ROWS)?;
-        mix(stream, &mut lower, unchanged, spare.as_slice(), plus)?;
-        mix(stream, &mut upper, unchanged, spare.as_slice(), minus)
+        mix(
+            stream,
+            Fr::CURVE,
+            &mut lower,
+            unchanged,
+            spare.as_slice(),
+            plus,
+        )?;
+        mix(
+            stream,
+            Fr::CURVE,
+            &mut upper,
+            unchanged,
+            spare.as_slice(),
+            minus,
+        )
     }
 
     /// b's values on the half of the coset where x^(n/2) = t, times n/(1 − t).

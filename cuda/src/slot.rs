@@ -96,7 +96,7 @@ pub struct Places<'a, F> {
 }
 
 impl Results {
-    fn new(stream: &Stream, segments: usize) -> Result<Self> {
+    pub fn new(stream: &Stream, segments: usize) -> Result<Self> {
         let mut points = DeviceBuffer::new(stream.gpu(), segments * RESULT_BYTES)?;
         // Zeros are the identity, which is the sum of the ones in a segment of h.
         let buffer = &mut points;
@@ -158,12 +158,19 @@ impl Results {
         Ok(())
     }
 
+    pub fn fetch(&mut self) -> Result<Fetched> {
+        Ok(Fetched {
+            bytes: self.staging.download_new(&self.points)?,
+            windows: self.windows.clone(),
+        })
+    }
+
     /// Fetches the points and adds them up.
     ///
     /// # Panics
     /// If a segment is not done.
     pub fn sums(&mut self, segments: &[Segment]) -> Result<Sums> {
-        let bytes = self.staging.download_new(&self.points)?;
+        let fetched = self.fetch()?;
         let mut sums = Sums {
             h: G1Projective::identity(),
             l: G1Projective::identity(),
@@ -171,24 +178,35 @@ impl Results {
             b_g1: G1Projective::identity(),
             b_g2: G2Projective::identity(),
         };
-        for (nth, bytes) in bytes.chunks(RESULT_BYTES).enumerate() {
+        for (nth, segment) in segments.iter().enumerate() {
             if self.is_joined[nth] {
                 continue;
             }
-            let windows = self.windows[nth].expect("run comes before finish");
-            match segments[nth].query {
-                Query::H => sums.h += segment_sum::<Fp>(bytes, windows),
-                Query::L => sums.l += segment_sum::<Fp>(bytes, windows),
-                Query::A => sums.a += segment_sum::<Fp>(bytes, windows),
-                Query::BG1 => sums.b_g1 += segment_sum::<Fp>(bytes, windows),
-                Query::BG2 => sums.b_g2 += segment_sum::<Fp2>(bytes, windows),
+            match segment.query {
+                Query::H => sums.h += fetched.sum::<Fp>(nth),
+                Query::L => sums.l += fetched.sum::<Fp>(nth),
+                Query::A => sums.a += fetched.sum::<Fp>(nth),
+                Query::BG1 => sums.b_g1 += fetched.sum::<Fp>(nth),
+                Query::BG2 => sums.b_g2 += fetched.sum::<Fp2>(nth),
             }
         }
         Ok(sums)
     }
 }
 
-fn segment_sum<F: Coordinate>(bytes: &[u8], windows: usize) -> F::Host {
-    let points: Vec<Jacobian<F>> = pod_collect_to_vec(bytes);
-    F::to_host(&points[0]) + combine(&points[1..][..windows])
+/// [`Results`] on the host.
+pub struct Fetched {
+    bytes: Vec<u8>,
+    windows: Vec<Option<usize>>,
+}
+
+impl Fetched {
+    /// # Panics
+    /// If the segment is not done.
+    pub fn sum<F: Coordinate>(&self, segment: usize) -> F::Host {
+        let windows = self.windows[segment].expect("run comes before finish");
+        let bytes = &self.bytes[segment * RESULT_BYTES..][..RESULT_BYTES];
+        let points: Vec<Jacobian<F>> = pod_collect_to_vec(bytes);
+        F::to_host(&points[0]) + combine(&points[1..][..windows])
+    }
 }

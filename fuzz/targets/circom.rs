@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use proofyard_circom::Bn254;
 use proofyard_circom::generate::{self, Circuit};
+use proofyard_groth16::cpu::CpuBackend;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tempfile::{TempDir, tempdir};
@@ -43,5 +44,5 @@ libfuzzer_sys::fuzz_target!(|input: (Edits, Option<(u8, u16)>)| {
         fs::write(path, bytes).unwrap();
     }
     let [zkey, wtns, r1cs] = &paths;
-    let _ = proofyard_circom::prove(zkey, wtns, Some(r1cs));
+    let _ = proofyard_circom::prove(&CpuBackend, zkey, wtns, Some(r1cs));
 });

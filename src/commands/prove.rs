@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::Value;
 
+use crate::flags::BackendFlag;
+
 /// The arguments of `prove`.
 #[derive(Args)]
 pub struct Prove {
@@ -24,12 +26,16 @@ pub struct Prove {
     /// The circuit's constraints, so that one which the witness breaks can be named
     #[arg(long, value_name = "CIRCUIT.r1cs")]
     r1cs: Option<PathBuf>,
+    #[command(flatten)]
+    backend: BackendFlag,
 }
 
 impl Prove {
     pub fn run(self) -> Result<()> {
         self.check_outputs()?;
-        let made = proofyard_circom::prove(&self.zkey, &self.witness, self.r1cs.as_deref())?;
+        let backend = self.backend.backend()?;
+        let made =
+            proofyard_circom::prove(&*backend, &self.zkey, &self.witness, self.r1cs.as_deref())?;
 
         let outcome =
             write(&self.proof, &made.proof).and_then(|()| write(&self.public, &made.public));

@@ -19,9 +19,12 @@ const OURS: &[(&str, &[&str])] = &[
     ("circom", &["groth16"]),
     ("wire", &["groth16"]),
     ("workload", &["groth16", "types"]),
-    ("cuda", &["groth16"]),
+    ("cuda", &["circom", "groth16"]),
     ("filecoin", &["groth16", "workload"]),
-    ("prover-suite", &["filecoin", "groth16", "workload"]),
+    (
+        "prover-suite",
+        &["circom", "filecoin", "groth16", "workload"],
+    ),
     ("adapters", &["api", "filecoin", "types", "workload"]),
     ("test-cluster", &["queue", "store", "types"]),
     (

@@ -3,16 +3,21 @@
 use std::sync::Arc;
 
 use ff::Field;
-use group::Group as _;
+use group::{Curve as _, Group as _};
+use halo2curves::bn256;
+use proofyard_circom::curve::root_of_unity as circom_root;
 use proofyard_groth16::cpu::{self, CpuBackend, Curve};
-use proofyard_groth16::domain::{bit_reverse, twiddles};
+use proofyard_groth16::domain::{bit_reverse, root_of_unity, twiddles, twiddles_from};
 use proofyard_groth16::{Assignment, Backend, Bits, Circuit, Fr};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::support::{TINY, backend, backends};
 use crate::assignment::DeviceAssignment;
-use crate::kernels::{Affine, Coordinate, Fp, Fp2, Group, Scalar};
+use crate::kernels::{
+    Affine, BlstCoordinate, Bn254Fp, Bn254Fp2, CircomCoordinate, Coordinate, Fp, Fp2, Group,
+    Scalar, ScalarField,
+};
 use crate::matrices::{Evaluation, Form, Matrices, RowSet, ValidCircuit, Wanted};
 use crate::memory::{DeviceBuffer, Gpu, Scratch, StagingBuffer};
 use crate::msm::{
@@ -64,22 +69,22 @@ impl Rig {
     }
 }
 
-fn montgomery(values: &[Fr]) -> Vec<Scalar> {
+fn montgomery(values: &[impl ScalarField]) -> Vec<Scalar> {
     values.iter().copied().map(Scalar::montgomery).collect()
 }
 
 /// Values at the edges of the field and of signed digits, among random ones.
-fn awkward_scalar(rng: &mut ChaCha8Rng) -> Fr {
-    let power = Fr::from(2).pow_vartime([rng.gen_range(0..255)]);
-    let edges = [Fr::ZERO, Fr::ONE, -Fr::ONE, power, power - Fr::ONE, -power];
+fn awkward_scalar<S: ScalarField>(rng: &mut ChaCha8Rng) -> S {
+    let power = S::from(2).pow_vartime([rng.gen_range(0..255)]);
+    let edges = [S::ZERO, S::ONE, -S::ONE, power, power - S::ONE, -power];
     let edge = edges.get(rng.gen_range(0..12)).copied();
-    edge.unwrap_or(Fr::random(rng))
+    edge.unwrap_or(S::random(rng))
 }
 
-fn check_transforms(rig: &mut Rig, bits: u32, block: usize) {
-    let ntt = Ntt::new(&mut rig.staging, bits, rig.gpu.tuning().twiddle_bits).unwrap();
-    let table = twiddles(bits, 0);
-    let mut values: Vec<Fr> = (0..1 << bits)
+fn check_transforms<S: ScalarField>(rig: &mut Rig, bits: u32, block: usize, root: fn(u32) -> S) {
+    let ntt = Ntt::with_roots(&mut rig.staging, bits, rig.gpu.tuning().twiddle_bits, root).unwrap();
+    let table = twiddles_from(bits, 0, root);
+    let mut values: Vec<S> = (0..1 << bits)
         .map(|_| awkward_scalar(&mut rig.rng))
         .collect();
     let mut vector = rig.staging.upload_new(&montgomery(&values)).unwrap();
@@ -111,8 +116,10 @@ fn transforms_match_the_cpu() {
         // tiny buffer.
         let is_quick = cfg!(feature = "cuda") && !rig.is_tiny();
         for bits in (0..=11).chain([13]).chain(is_quick.then_some(20)) {
-            check_transforms(&mut rig, bits, 0);
-            check_transforms(&mut rig, bits, 1);
+            for block in [0, 1] {
+                check_transforms(&mut rig, bits, block, root_of_unity);
+                check_transforms(&mut rig, bits, block, circom_root::<bn256::Fr>);
+            }
         }
     }
 }
@@ -229,47 +236,76 @@ fn the_quotient_is_the_same_with_a_whole_spare_vector_or_half_of_one() {
     }
 }
 
+/// A group whose points a check can upload.
+trait Checked: Coordinate<Host: group::Group<Scalar: ScalarField>> {
+    fn affine(point: &Self::Host) -> Affine<Self>;
+}
+
+type ScalarOf<F> = <<F as Coordinate>::Host as group::Group>::Scalar;
+
+impl Checked for Fp {
+    fn affine(point: &Self::Host) -> Affine<Self> {
+        Self::from_host(point.to_affine().as_ref())
+    }
+}
+
+impl Checked for Fp2 {
+    fn affine(point: &Self::Host) -> Affine<Self> {
+        Self::from_host(point.to_affine().as_ref())
+    }
+}
+
+impl Checked for Bn254Fp {
+    fn affine(point: &Self::Host) -> Affine<Self> {
+        Self::from_host(&point.to_affine())
+    }
+}
+
+impl Checked for Bn254Fp2 {
+    fn affine(point: &Self::Host) -> Affine<Self> {
+        Self::from_host(&point.to_affine())
+    }
+}
+
 /// Points as known multiples of one, so that any sum of them can be worked out in the scalar field.
-struct KnownPoints<F> {
-    logs: Vec<Fr>,
+struct KnownPoints<F: Checked> {
+    logs: Vec<ScalarOf<F>>,
     on_card: DeviceBuffer<Affine<F>>,
 }
 
-impl<F: Coordinate> KnownPoints<F> {
+impl<F: Checked> KnownPoints<F> {
     /// With `few`, a bucket keeps meeting its own sum, that sum's negation, and the identity.
     fn new(rig: &mut Rig, count: usize, few: bool) -> Self {
-        let small = [Fr::ONE, -Fr::ONE, Fr::from(2), -Fr::from(2)];
+        let [one, two] = [1, 2].map(ScalarOf::<F>::from);
+        let small = [one, -one, two, -two];
         let log = |_| {
             if few {
                 small[rig.rng.gen_range(0..4)]
             } else {
-                Fr::from(rig.rng.r#gen::<u64>())
+                rig.rng.r#gen::<u64>().into()
             }
         };
-        let logs: Vec<Fr> = (0..count).map(log).collect();
+        let logs: Vec<_> = (0..count).map(log).collect();
         let points: Vec<_> = logs.iter().map(|log| F::Host::generator() * log).collect();
-        let affine: Vec<_> = F::Host::normalize(&points)
-            .iter()
-            .map(F::from_host)
-            .collect();
+        let affine: Vec<_> = points.iter().map(F::affine).collect();
         Self {
             on_card: rig.staging.upload_new(&affine).unwrap(),
             logs,
         }
     }
 
-    fn weighted_sum(&self, scalars: &[Fr]) -> F::Host {
-        let log: Fr = scalars
+    fn weighted_sum(&self, scalars: &[ScalarOf<F>]) -> F::Host {
+        let log: ScalarOf<F> = scalars
             .iter()
             .zip(&self.logs)
-            .map(|(scalar, log)| scalar * log)
+            .map(|(scalar, log)| *scalar * log)
             .sum();
         F::Host::generator() * log
     }
 }
 
 #[track_caller]
-fn assert_msm<F: Coordinate>(rig: &mut Rig, scratch_bytes: usize, scalars: &[Fr], few: bool) {
+fn assert_msm<F: Checked>(rig: &mut Rig, scratch_bytes: usize, scalars: &[ScalarOf<F>], few: bool) {
     let known = KnownPoints::<F>::new(rig, scalars.len(), few);
     let canonical: Vec<_> = scalars.iter().copied().map(Scalar::canonical).collect();
     let on_card = rig.staging.upload_new(&canonical).unwrap();
@@ -299,7 +335,7 @@ fn assert_msm<F: Coordinate>(rig: &mut Rig, scratch_bytes: usize, scalars: &[Fr]
     );
 }
 
-fn check_msm<F: Coordinate>(sizes: &[usize]) {
+fn check_msm<F: Checked>(sizes: &[usize]) {
     for mut rig in Rig::each() {
         let tuning = &rig.gpu.tuning().clone();
         let most = *sizes.iter().max().unwrap();
@@ -318,7 +354,7 @@ fn check_msm<F: Coordinate>(sizes: &[usize]) {
                 let scalars: Vec<_> = (0..count).map(|_| awkward_scalar(&mut rig.rng)).collect();
                 assert_msm::<F>(&mut rig, scratch, &scalars, few);
             }
-            let equal = vec![Fr::random(&mut rig.rng); count];
+            let equal = vec![ScalarOf::<F>::random(&mut rig.rng); count];
             assert_msm::<F>(&mut rig, scratch, &equal, true);
         }
     }
@@ -332,6 +368,12 @@ fn g1_msm_matches_the_scalar_field() {
 #[test]
 fn g2_msm_matches_the_scalar_field() {
     check_msm::<Fp2>(&[0, 1, 2, 31, 33, 513]);
+}
+
+#[test]
+fn bn254_msms_match_the_scalar_field() {
+    check_msm::<Bn254Fp>(&[0, 1, 2, 31, 32, 33, 255, 257, 4097]);
+    check_msm::<Bn254Fp2>(&[0, 1, 2, 31, 33, 513]);
 }
 
 #[test]
@@ -353,7 +395,7 @@ fn pairs_are_added_in_chunks_of_the_real_length() {
 }
 
 /// Of `words` words of variables, which follow three others. Only bits within `mask` can be one.
-fn assert_ones<F: Coordinate>(rig: &mut Rig, words: usize, few: bool, mask: u32) {
+fn assert_ones<F: Checked>(rig: &mut Rig, words: usize, few: bool, mask: u32) {
     let range = 3..3 + words;
     let mut assignment = Assignment::default();
     let mut present = Bits::default();
@@ -362,8 +404,8 @@ fn assert_ones<F: Coordinate>(rig: &mut Rig, words: usize, few: bool, mask: u32)
         present.push(rig.rng.r#gen(), 32);
     }
     let variables = (32 * range.start..32 * range.end).filter(|&variable| present.get(variable));
-    let values = assignment.unpack();
-    let weights: Vec<_> = variables.map(|variable| values[variable]).collect();
+    let weight = |variable| u64::from(assignment.ones().get(variable)).into();
+    let weights: Vec<_> = variables.map(weight).collect();
 
     let known = KnownPoints::<F>::new(rig, weights.len(), few);
     let on_card = rig.upload(&assignment, 0);
@@ -406,12 +448,19 @@ fn sums_of_ones_match_the_scalar_field() {
         for (words, few, mask) in cases {
             assert_ones::<Fp>(&mut rig, words, few, mask);
             assert_ones::<Fp2>(&mut rig, words, few, mask);
+            assert_ones::<Bn254Fp>(&mut rig, words, few, mask);
+            assert_ones::<Bn254Fp2>(&mut rig, words, few, mask);
         }
     }
 }
 
 /// As [`assert_ones`], for each of so many assignments at once.
-fn assert_joint_ones<F: Coordinate>(rig: &mut Rig, members: usize, words: usize, few: bool) {
+fn assert_joint_ones<F: Checked<Host: Curve>>(
+    rig: &mut Rig,
+    members: usize,
+    words: usize,
+    few: bool,
+) {
     let range = 3..3 + words;
     let mut present = Bits::default();
     let mut assignments = vec![Assignment::default(); members];
@@ -471,7 +520,7 @@ fn joint_sums_of_ones_match_the_scalar_field() {
 fn generated_points_match_the_cpu() {
     let rng = &mut ChaCha8Rng::seed_from_u64(3);
     let mut scalars = vec![Fr::ZERO, Fr::ONE, -Fr::ONE];
-    scalars.extend((0..130).map(|_| awkward_scalar(rng)));
+    scalars.extend((0..130).map(|_| awkward_scalar::<Fr>(rng)));
     let points = |backend: &dyn Backend| {
         let maker = backend.point_maker(50).unwrap();
         let mut g1 = vec![0; scalars.len() * Group::G1.affine_bytes()];

@@ -3,6 +3,7 @@
 
 #[cfg(feature = "emulator")]
 mod cards;
+mod circom;
 mod derived;
 mod kernels;
 mod memory;

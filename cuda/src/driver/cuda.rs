@@ -21,7 +21,11 @@ use super::interface::{
 };
 use super::numbering::{self, VisibleCard};
 
-static KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));
+/// A module for each curve.
+static KERNELS: [&[u8]; 2] = [
+    include_bytes!(concat!(env!("OUT_DIR"), "/bls12_381.fatbin")),
+    include_bytes!(concat!(env!("OUT_DIR"), "/bn254.fatbin")),
+];
 /// GDDR buses have at most 512 bits, and each stack of HBM has 1024.
 const NARROWEST_HBM_BUS: usize = 1024;
 /// A card that has hung can hang `nvidia-smi` too.
@@ -83,12 +87,15 @@ impl Platform for Cuda {
         let device = Device::get_device(card.driver_index).map_err(failed("find the device"))?;
         let name = device.name().map_err(failed("name the device"))?;
         let context = Context::new(device).map_err(failed("create a CUDA context"))?;
-        let module =
-            Module::from_fatbin(KERNELS, &[]).map_err(|cause| unloadable(device, &name, cause))?;
+        let load = |kernels| {
+            Module::from_fatbin(kernels, &[]).map_err(|cause| unloadable(device, &name, cause))
+        };
+        let modules = [load(KERNELS[0])?, load(KERNELS[1])?];
         let mut functions = HashMap::new();
         for &entry_point in entry_points {
-            let function = module
+            let function = modules[0]
                 .get_function(entry_point)
+                .or_else(|_| modules[1].get_function(entry_point))
                 .map_err(failed(&format!("find kernel {entry_point}")))?;
             functions.insert(entry_point, function.to_raw());
         }
@@ -96,7 +103,7 @@ impl Platform for Cuda {
             name,
             device,
             functions,
-            _module: module,
+            _modules: modules,
             context,
         }))
     }
@@ -173,10 +180,10 @@ fn unloadable(device: Device, name: &str, cause: CudaError) -> Error {
 struct CudaCard {
     name: String,
     device: Device,
-    /// Valid while the module is loaded.
+    /// Valid while the modules are loaded.
     functions: HashMap<&'static str, sys::CUfunction>,
     /// Unloaded before the context is released.
-    _module: Module,
+    _modules: [Module; 2],
     context: Context,
 }
 

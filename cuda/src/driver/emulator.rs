@@ -16,7 +16,8 @@ use super::interface::{
 };
 
 unsafe extern "C" {
-    fn proofyard_emulate(entry_point: *const c_char, launch: &Launch) -> bool;
+    fn proofyard_emulate_bls12_381(entry_point: *const c_char, launch: &Launch) -> bool;
+    fn proofyard_emulate_bn254(entry_point: *const c_char, launch: &Launch) -> bool;
 }
 
 const MEMORY: u64 = 8 << 30;
@@ -190,7 +191,11 @@ unsafe impl Driver for EmulatedCard {
             } => {
                 let name = CString::new(entry_point).expect("a plain name");
                 // SAFETY: the caller vouches for the addresses.
-                if !unsafe { proofyard_emulate(name.as_ptr(), &launch) } {
+                let has_run = unsafe {
+                    proofyard_emulate_bls12_381(name.as_ptr(), &launch)
+                        || proofyard_emulate_bn254(name.as_ptr(), &launch)
+                };
+                if !has_run {
                     let bytes = launch.argument_bytes;
                     return Err(Error::Device(format!(
                         "no kernel {entry_point} takes {bytes} bytes of arguments"

@@ -1,10 +1,12 @@
 //! Each kernel's arguments. The headers in `cuda/kernels` say what they mean.
 
 use bytemuck::{Pod, Zeroable};
+use proofyard_circom::CurveName;
 use proofyard_groth16::{IndexWord, Term};
 
-use super::declare::{kernels, shared_structs};
-use super::launch::Kernel;
+use super::circom_types::{Bn254Fp, Bn254Fp2};
+use super::declare::{arguments, kernels, shared_structs};
+use super::launch::{Kernel, ScalarKernel};
 use super::types::{
     Affine, Coordinate, Fp, Fp2, Group, Jacobian, Node, Quad, Scalar, StoredFactor, Xyzz,
 };
@@ -116,59 +118,6 @@ kernels! {
             first_scalar: u32,
             len: u32,
             page: Out<Scalar>,
-        }
-
-        /// Rows of few terms, a thread for each.
-        EvaluateShortRows = evaluate_short_rows {
-            r1cs: In<R1cs>,
-            index: In<IndexWord>,
-            scalars: In<Scalar>,
-            rows: Rows,
-            kept: Scalar,
-            factors: In<Scalar>,
-            out: Out<Scalar>,
-        }
-
-        /// The other rows.
-        EvaluateLongRows = evaluate_long_rows {
-            r1cs: In<R1cs>,
-            index: In<IndexWord>,
-            scalars: In<Scalar>,
-            long_rows: In<u32>,
-            rows: Rows,
-            kept: Scalar,
-            factors: In<Scalar>,
-            out: Out<Scalar>,
-        }
-
-        /// Part of a transform from coefficients to values.
-        ForwardPass = forward_pass {
-            vector: Out<Scalar>,
-            pass: Pass,
-            twiddles: Twiddles,
-        }
-
-        /// Part of a transform from values to coefficients.
-        InversePass = inverse_pass {
-            vector: Out<Scalar>,
-            pass: Pass,
-            twiddles: Twiddles,
-        }
-
-        /// The pointwise product.
-        MultiplyVectors = multiply_vectors {
-            target: Out<Scalar>,
-            source: In<Scalar>,
-            has_factor: bool,
-            factor: Scalar,
-        }
-
-        /// A linear combination of two vectors.
-        MixVectors = mix_vectors {
-            target: Out<Scalar>,
-            source: In<Scalar>,
-            target_factor: Scalar,
-            source_factor: Scalar,
         }
 
         /// Multiplies each coefficient by a number that grows with its power.
@@ -306,6 +255,61 @@ kernels! {
         }
     }
 
+    for_each_curve {
+        /// Rows of few terms, a thread for each.
+        EvaluateShortRows = evaluate_short_rows {
+            r1cs: In<R1cs>,
+            index: In<IndexWord>,
+            scalars: In<Scalar>,
+            rows: Rows,
+            kept: Scalar,
+            factors: In<Scalar>,
+            out: Out<Scalar>,
+        }
+
+        /// The other rows.
+        EvaluateLongRows = evaluate_long_rows {
+            r1cs: In<R1cs>,
+            index: In<IndexWord>,
+            scalars: In<Scalar>,
+            long_rows: In<u32>,
+            rows: Rows,
+            kept: Scalar,
+            factors: In<Scalar>,
+            out: Out<Scalar>,
+        }
+
+        /// Part of a transform from coefficients to values.
+        ForwardPass = forward_pass {
+            vector: Out<Scalar>,
+            pass: Pass,
+            twiddles: Twiddles,
+        }
+
+        /// Part of a transform from values to coefficients.
+        InversePass = inverse_pass {
+            vector: Out<Scalar>,
+            pass: Pass,
+            twiddles: Twiddles,
+        }
+
+        /// The pointwise product.
+        MultiplyVectors = multiply_vectors {
+            target: Out<Scalar>,
+            source: In<Scalar>,
+            has_factor: bool,
+            factor: Scalar,
+        }
+
+        /// A linear combination of two vectors.
+        MixVectors = mix_vectors {
+            target: Out<Scalar>,
+            source: In<Scalar>,
+            target_factor: Scalar,
+            source_factor: Scalar,
+        }
+    }
+
     for_each_group {
         /// Copies full scalars and their points side by side.
         GatherTerms<F> = gather_terms {
@@ -366,17 +370,6 @@ kernels! {
             out: Out<Node<F>>,
         }
 
-        /// Starts each member's sum from the buckets whose pattern has its bit.
-        PickBuckets<F> = pick_buckets {
-            sums: In<Xyzz<F>>,
-            patterns: u32,
-            heads: In<Xyzz<F>>,
-            head_keys: In<u32>,
-            chunks: u32,
-            width: u32,
-            out: Out<Xyzz<F>>,
-        }
-
         /// A level of a plain sum.
         FoldPoints<F> = fold_points {
             points: In<Xyzz<F>>,
@@ -390,6 +383,19 @@ kernels! {
             points: In<Xyzz<F>>,
             stride: u32,
             out: Out<Jacobian<F>>,
+        }
+    }
+
+    for_each_filecoin_group {
+        /// Starts each member's sum from the buckets whose pattern has its bit.
+        PickBuckets<F> = pick_buckets {
+            sums: In<Xyzz<F>>,
+            patterns: u32,
+            heads: In<Xyzz<F>>,
+            head_keys: In<u32>,
+            chunks: u32,
+            width: u32,
+            out: Out<Xyzz<F>>,
         }
 
         /// Converts a parameter file's points in place, and checks them.

@@ -2,12 +2,17 @@
 //! launch it.
 
 mod arguments;
+mod circom_types;
 mod declare;
 mod launch;
 mod types;
 
 pub use arguments::*;
+#[cfg(all(test, any(feature = "cuda", feature = "emulator")))]
+pub use circom_types::{Bn254Fp, Bn254Fp2};
+pub use circom_types::{CircomCoordinate, OnCard};
 pub use launch::{Kernel, to_u32};
 pub use types::{
-    Affine, Coordinate, Fp, Fp2, Group, Jacobian, Node, Quad, Scalar, StoredFactor, Xyzz,
+    Affine, BlstCoordinate, Coordinate, Fp, Fp2, Group, Jacobian, Node, Quad, Scalar, ScalarField,
+    StoredFactor, Xyzz,
 };

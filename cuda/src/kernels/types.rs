@@ -4,8 +4,10 @@
 use blst::{blst_fp, blst_fp2, blst_fr, blst_p1, blst_p1_affine, blst_p2, blst_p2_affine};
 use blstrs::{G1Affine, G1Projective, G2Projective};
 use bytemuck::{Pod, Zeroable, cast};
-use ff::Field;
+use ff::PrimeField;
 use group::Group as _;
+use proofyard_circom::CurveName;
+use proofyard_circom::curve::to_plain;
 use proofyard_groth16::cpu::Curve;
 use proofyard_groth16::{Fr, Query};
 use rayon::prelude::*;
@@ -25,6 +27,7 @@ impl Group {
         }
     }
 
+    /// On BLS12-381. Scratch for BN254's smaller points is planned by this too.
     pub fn affine_bytes(self) -> usize {
         match self {
             Self::G1 => size_of::<Affine<Fp>>(),
@@ -44,17 +47,32 @@ pub struct Quad([u32; 4]);
 
 /// An element of the scalar field. Transforms work on the Montgomery form, and MSMs on the
 /// canonical one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Scalar([u64; 4]);
 
 impl Scalar {
-    pub fn montgomery(value: Fr) -> Self {
-        Self(blst_fr::from(value).l)
+    pub fn montgomery(value: impl ScalarField) -> Self {
+        Self(value.montgomery_limbs())
     }
 
-    pub fn canonical(value: Fr) -> Self {
-        cast(value.to_bytes_le())
+    pub fn canonical(value: impl ScalarField) -> Self {
+        cast(to_plain(&value))
+    }
+}
+
+/// A curve's scalars on the host.
+pub trait ScalarField: PrimeField {
+    const CURVE: CurveName;
+
+    fn montgomery_limbs(self) -> [u64; 4];
+}
+
+impl ScalarField for Fr {
+    const CURVE: CurveName = CurveName::Bls12381;
+
+    fn montgomery_limbs(self) -> [u64; 4] {
+        blst_fr::from(self).l
     }
 }
 
@@ -64,9 +82,9 @@ impl Scalar {
 pub struct StoredFactor([Scalar; 4]);
 
 impl StoredFactor {
-    pub fn table(factors: &[Fr]) -> Vec<Self> {
-        let shifts = [0, 1, 2, 3].map(|piece| Fr::from(2).pow_vartime([64 * piece + 96]));
-        let stored = |factor: &Fr| Self(shifts.map(|shift| Scalar::canonical(factor * shift)));
+    pub fn table<S: ScalarField>(factors: &[S]) -> Vec<Self> {
+        let shifts = [0, 1, 2, 3].map(|piece| S::from(2).pow_vartime([64 * piece + 96]));
+        let stored = |&factor: &S| Self(shifts.map(|shift| Scalar::canonical(factor * shift)));
         factors.par_iter().map(stored).collect()
     }
 }
@@ -84,7 +102,7 @@ pub struct Fp2([Fp; 2]);
 /// A point of a proving key: x and y.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Affine<F>([F; 2]);
+pub struct Affine<F>(pub(super) [F; 2]);
 
 impl From<Affine<Fp>> for G1Affine {
     fn from(Affine(coordinates): Affine<Fp>) -> Self {
@@ -98,7 +116,7 @@ impl From<Affine<Fp>> for G1Affine {
 /// A point as the host reads it: x, y and z.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Jacobian<F>([F; 3]);
+pub struct Jacobian<F>(pub(super) [F; 3]);
 
 /// A running sum, in XYZZ coordinates.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -113,20 +131,25 @@ pub struct Node<F>([Xyzz<F>; 2]);
 /// The field of a group's coordinates.
 ///
 /// # Safety
-/// The type has the size and the alignment of the field that the kernels of `GROUP` work in.
+/// The type has the size and the alignment of the field that the kernels of that group work in.
 pub unsafe trait Coordinate: Pod {
+    const CURVE: CurveName;
     const GROUP: Group;
 
     /// The group's points on the host.
-    type Host: Curve;
+    type Host: group::Group;
 
     fn to_host(point: &Jacobian<Self>) -> Self::Host;
+}
 
+/// One whose points the host has in blst's form, as Filecoin's are.
+pub trait BlstCoordinate: Coordinate<Host: Curve> {
     fn from_host(point: &<Self::Host as Curve>::Point) -> Affine<Self>;
 }
 
-// SAFETY: twelve 32-bit limbs, as in `field.hpp`.
+// SAFETY: twelve 32-bit limbs, as in `bls12_381.hpp`.
 unsafe impl Coordinate for Fp {
+    const CURVE: CurveName = CurveName::Bls12381;
     const GROUP: Group = Group::G1;
     type Host = G1Projective;
 
@@ -136,7 +159,9 @@ unsafe impl Coordinate for Fp {
         *host.as_mut() = blst_p1 { x, y, z };
         host
     }
+}
 
+impl BlstCoordinate for Fp {
     fn from_host(point: &blst_p1_affine) -> Affine<Self> {
         Affine([Fp(point.x.l), Fp(point.y.l)])
     }
@@ -144,6 +169,7 @@ unsafe impl Coordinate for Fp {
 
 // SAFETY: two of those, as in `fp2.hpp`.
 unsafe impl Coordinate for Fp2 {
+    const CURVE: CurveName = CurveName::Bls12381;
     const GROUP: Group = Group::G2;
     type Host = G2Projective;
 
@@ -155,7 +181,9 @@ unsafe impl Coordinate for Fp2 {
         *host.as_mut() = blst_p2 { x, y, z };
         host
     }
+}
 
+impl BlstCoordinate for Fp2 {
     fn from_host(point: &blst_p2_affine) -> Affine<Self> {
         Affine([point.x, point.y].map(|value| Fp2(value.fp.map(|part| Fp(part.l)))))
     }

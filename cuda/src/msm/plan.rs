@@ -83,6 +83,11 @@ impl MsmPlan {
             .fold(0, usize::max)
     }
 
+    /// With so much, no plan for that many scalars is held back by its room.
+    pub fn ample_bytes(scalars: usize, group: Group, tuning: &Tuning) -> usize {
+        Self::new(scalars, group, usize::MAX, 0, tuning).bytes(0)
+    }
+
     fn plain(scalars: usize, group: Group, bucket_cost: usize, tuning: &Tuning) -> Self {
         let capacity = round_up(scalars);
         let cost = |&windows: &usize| {

@@ -1,17 +1,31 @@
 //! The two curves, and their elements as circom's files and JSON hold them.
 
+use std::io::Write;
+
 use ff::{Field, PrimeField};
+use group::cofactor::CofactorGroup;
 use halo2curves::serde::SerdeObject;
 use halo2curves::{CurveAffine, bls12381, bn256};
 use num_bigint::BigUint;
 use pairing::MultiMillerLoop;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// A scalar as a little-endian integer below the group's order.
 pub type Plain = [u8; 32];
 
+pub const ZERO: Plain = [0; 32];
+pub const ONE: Plain = {
+    let mut bytes = ZERO;
+    bytes[0] = 1;
+    bytes
+};
+
+/// A sum of points, in projective coordinates.
+pub type Sum<P> = <P as CurveAffine>::CurveExt;
+
 /// A curve, before its types are known.
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 pub enum CurveName {
     #[strum(to_string = "BN254")]
     Bn254,
@@ -21,13 +35,16 @@ pub enum CurveName {
 
 impl CurveName {
     /// Files name their curve only by a prime, in little-endian bytes.
-    pub(crate) fn with_order(order: &[u8]) -> Option<Self> {
-        if order == prime::<bn256::Fr>() {
-            Some(Self::Bn254)
-        } else if order == prime::<bls12381::Fr>() {
-            Some(Self::Bls12381)
-        } else {
-            None
+    pub fn with_order(order: &[u8]) -> Option<Self> {
+        let mut curves = [Self::Bn254, Self::Bls12381].into_iter();
+        curves.find(|curve| curve.order() == order)
+    }
+
+    /// The prime of its scalars, in little-endian bytes.
+    pub fn order(self) -> Vec<u8> {
+        match self {
+            Self::Bn254 => prime::<bn256::Fr>(),
+            Self::Bls12381 => prime::<bls12381::Fr>(),
         }
     }
 
@@ -40,7 +57,7 @@ impl CurveName {
 }
 
 /// A pairing-friendly curve.
-pub trait Curve: Sized + Sync {
+pub trait Curve: Sized + Sync + 'static {
     const NAME: CurveName;
     type Scalar: PrimeField + Element;
     type G1: Point<ScalarExt = Self::Scalar>;
@@ -75,8 +92,11 @@ pub trait Element: Field {
     const BYTES: usize;
     /// `None` unless it is below the prime.
     fn from_montgomery(bytes: &[u8]) -> Option<Self>;
-    fn push_montgomery(&self, out: &mut Vec<u8>);
+    /// # Panics
+    /// Unless `out` takes it all.
+    fn write_montgomery(&self, out: &mut impl Write);
     fn to_json(&self) -> Value;
+    fn from_json(json: &Value) -> Option<Self>;
 }
 
 macro_rules! prime_element {
@@ -89,12 +109,16 @@ macro_rules! prime_element {
                 Self::read_raw(&mut bytes).ok()
             }
 
-            fn push_montgomery(&self, out: &mut Vec<u8>) {
-                self.write_raw(out).expect("a Vec takes all");
+            fn write_montgomery(&self, out: &mut impl Write) {
+                self.write_raw(out).expect("it has room");
             }
 
             fn to_json(&self) -> Value {
                 decimal(self.to_repr().as_ref())
+            }
+
+            fn from_json(json: &Value) -> Option<Self> {
+                Self::from_str_vartime(json.as_str()?)
             }
         }
     )*};
@@ -113,13 +137,17 @@ macro_rules! quadratic_element {
                 Some(Self::new(<$base>::from_montgomery(c0)?, <$base>::from_montgomery(c1)?))
             }
 
-            fn push_montgomery(&self, out: &mut Vec<u8>) {
-                self.c0().push_montgomery(out);
-                self.c1().push_montgomery(out);
+            fn write_montgomery(&self, out: &mut impl Write) {
+                self.c0().write_montgomery(out);
+                self.c1().write_montgomery(out);
             }
 
             fn to_json(&self) -> Value {
                 json!([self.c0().to_json(), self.c1().to_json()])
+            }
+
+            fn from_json(json: &Value) -> Option<Self> {
+                Some(Self::new(<$base>::from_json(&json[0])?, <$base>::from_json(&json[1])?))
             }
         }
     )*};
@@ -128,7 +156,7 @@ macro_rules! quadratic_element {
 quadratic_element!(bn256::Fq2: bn256::Fq, bls12381::Fq2: bls12381::Fq);
 
 /// An affine point of G1 or G2. Infinity is (0, 0), in memory as in a key.
-pub trait Point: CurveAffine<Base: Element> {
+pub trait Point: CurveAffine<Base: Element, CurveExt: CofactorGroup> {
     const BYTES: usize = 2 * Self::Base::BYTES;
 
     fn unchecked(x: Self::Base, y: Self::Base) -> Self;
@@ -150,9 +178,9 @@ pub trait Point: CurveAffine<Base: Element> {
         (y.square() == x.square() * x + Self::b() || point.is_infinity()).then_some(point)
     }
 
-    fn encode(&self, out: &mut Vec<u8>) {
-        self.x().push_montgomery(out);
-        self.y().push_montgomery(out);
+    fn encode(&self, out: &mut impl Write) {
+        self.x().write_montgomery(out);
+        self.y().write_montgomery(out);
     }
 
     /// In projective coordinates.
@@ -164,6 +192,15 @@ pub trait Point: CurveAffine<Base: Element> {
             [*self.x(), *self.y(), one]
         };
         coordinates.iter().map(Element::to_json).collect()
+    }
+
+    /// `None` unless it is in the group, and is not infinity.
+    fn from_json(json: &Value) -> Option<Self> {
+        let x = Self::Base::from_json(&json[0])?;
+        let y = Self::Base::from_json(&json[1])?;
+        let point = Self::from_xy(x, y).into_option()?;
+        let is_in_group = bool::from(point.to_curve().is_torsion_free());
+        (is_in_group && !point.is_infinity()).then_some(point)
     }
 }
 

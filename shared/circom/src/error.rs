@@ -29,3 +29,14 @@ pub enum Error {
     #[error(transparent)]
     Host(#[from] proofyard_groth16::Error),
 }
+
+/// For a backend's prover.
+impl From<Error> for proofyard_groth16::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::File { path, cause } => Self::bad_file(&path, cause),
+            Error::Host(error) => error,
+            other => Self::BadAssignment(other.to_string()),
+        }
+    }
+}

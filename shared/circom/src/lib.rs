@@ -2,7 +2,9 @@
 //!
 //! A witness is a secret: no error or `Debug` output here holds a value of one.
 
-mod curve;
+mod any_key;
+mod backend;
+pub mod curve;
 mod error;
 pub mod generate;
 mod msm;
@@ -11,47 +13,54 @@ mod prover;
 mod quotient;
 mod r1cs;
 mod sections;
+mod stamp;
 mod wtns;
-mod zkey;
+pub mod zkey;
 
 use std::path::Path;
 
+pub use any_key::AnyKey;
+pub use backend::{Accelerator, CircuitFiles, with_blinding};
 pub use curve::{Bls12381, Bn254, Curve, CurveName};
 pub use error::{Error, Result};
 pub use proof::ProofJson;
-use r1cs::R1cs;
-use rand::rngs::OsRng;
-use wtns::Witness;
-use zkey::{Key, KeyFile};
+use proofyard_groth16::{Backend, CheckedProof, DeviceOptions, ProvingKey};
+pub use prover::Sums;
+pub use stamp::Stamp;
+pub use wtns::{check_fits, is_wtns, pack};
 
-/// Proves on the CPU, and returns only a proof that verifies. The r1cs serves to say why one does not.
-pub fn prove(zkey: &Path, wtns: &Path, r1cs: Option<&Path>) -> Result<ProofJson> {
-    // The field's assembly would end the process with an illegal instruction.
-    #[cfg(target_arch = "x86_64")]
-    if !(is_x86_feature_detected!("adx") && is_x86_feature_detected!("bmi2")) {
-        return Err(Error::OldProcessor);
+/// Proves on a backend's first device, and returns only a proof that verifies. The r1cs serves to say
+/// why one does not.
+pub fn prove(
+    backend: &dyn Backend,
+    zkey: &Path,
+    wtns: &Path,
+    r1cs: Option<&Path>,
+) -> Result<ProofJson> {
+    let key = AnyKey::open(zkey)?;
+    let assignment = key.read_witness(wtns)?;
+    if let Some(r1cs) = r1cs {
+        key.check_r1cs(r1cs)?;
     }
-    let file = KeyFile::open(zkey)?;
-    match file.curve {
-        CurveName::Bn254 => prove_on::<Bn254>(&Key::read(file)?, wtns, r1cs),
-        CurveName::Bls12381 => prove_on::<Bls12381>(&Key::read(file)?, wtns, r1cs),
-    }
-}
 
-fn prove_on<C: Curve>(key: &Key<C>, wtns: &Path, r1cs: Option<&Path>) -> Result<ProofJson> {
-    let witness = Witness::read(wtns, key)?;
-    let r1cs = r1cs.map(|path| R1cs::open(path, key)).transpose()?;
-
-    let proof = prover::sums(key, &witness)?.blind(key, OsRng);
-    let public = &witness.values()[1..=key.shape.public];
-    if proof.verifies(key, public)? {
-        return Ok(proof.to_json(public));
+    let options = DeviceOptions {
+        memory_limit: None,
+        slots: 1,
+    };
+    let (device, mut arena) = backend.open(backend.default_devices()?[0], options)?;
+    let files = CircuitFiles { key, r1cs: None };
+    let prover = files.load(&*device, &|_| {})?.prover;
+    prover.reserve(&mut arena)?;
+    let mut staged = prover.stage(&assignment)?;
+    staged.run(&mut arena)?;
+    if let CheckedProof::Right(json) = staged.finish()? {
+        return Ok(serde_json::from_slice(&json).expect("it was just written"));
     }
 
     let Some(r1cs) = r1cs else {
         return Err(Error::UnsatisfiedOrWrongKey);
     };
-    Err(match r1cs.first_unsatisfied(key, &witness)? {
+    Err(match files.key.first_unsatisfied(r1cs, &assignment)? {
         Some(constraint) => Error::Unsatisfied { constraint },
         None => Error::WrongKey,
     })

@@ -1,14 +1,13 @@
 //! A proof: its check, and its JSON.
 
-use ff::Field;
 use group::{Curve as _, Group};
 use pairing::{MillerLoopResult, MultiMillerLoop};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::curve::{Curve, Plain, Point, decimal, to_plain};
-use crate::error::Result;
-use crate::prover::sum;
-use crate::zkey::{Key, Query};
+use crate::curve::{Curve, Element, ONE, Plain, Point, decimal, to_plain};
+use crate::msm::msm;
+use crate::zkey::Key;
 
 /// Groth16's three points.
 pub struct Proof<C: Curve> {
@@ -18,7 +17,8 @@ pub struct Proof<C: Curve> {
 }
 
 /// What snarkjs writes to proof.json and to public.json.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ProofJson {
     pub proof: Value,
     pub public: Value,
@@ -26,16 +26,33 @@ pub struct ProofJson {
 
 impl<C: Curve> Proof<C> {
     /// Whether e(A, B) = e(α, β) · e(inputs, γ) · e(C, δ).
-    pub fn verifies(&self, key: &Key<C>, public: &[Plain]) -> Result<bool> {
-        let with_constant = [&[to_plain(&C::Scalar::ONE)], public].concat();
-        let inputs = sum::<C, C::G1>(key, Query::Inputs, &with_constant)?.to_affine();
+    pub fn verifies(&self, key: &Key<C>, public: &[Plain]) -> bool {
+        if public.len() != key.shape.public {
+            return false;
+        }
+        let with_constant = [&[ONE], public].concat();
+        let inputs = msm(&key.inputs, &with_constant).to_affine();
         let product = C::Engine::multi_miller_loop(&[
             (&-self.a, &self.b),
             (&key.alpha, &key.beta_g2),
             (&inputs, &key.gamma),
             (&self.c, &key.delta_g2),
         ]);
-        Ok(product.final_exponentiation().is_identity().into())
+        product.final_exponentiation().is_identity().into()
+    }
+
+    /// With its public values. It takes only the very form that [`Self::to_json`] gives.
+    pub fn from_json(json: &ProofJson) -> Option<(Self, Vec<Plain>)> {
+        let proof = Self {
+            a: Point::from_json(json.proof.get("pi_a")?)?,
+            b: Point::from_json(json.proof.get("pi_b")?)?,
+            c: Point::from_json(json.proof.get("pi_c")?)?,
+        };
+        let mut public = Vec::new();
+        for value in json.public.as_array()? {
+            public.push(to_plain(&C::Scalar::from_json(value)?));
+        }
+        (proof.to_json(&public) == *json).then_some((proof, public))
     }
 
     pub fn to_json(&self, public: &[Plain]) -> ProofJson {

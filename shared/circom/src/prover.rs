@@ -1,14 +1,13 @@
-//! The CPU prover: five sums over the key, and their blinding.
+//! The CPU prover: four sums over the key, and their blinding.
 
 use ff::Field;
 use group::prime::PrimeCurveAffine;
 use group::{Curve as _, Group};
-use halo2curves::CurveAffine;
 use proofyard_groth16::host_memory;
 use rand::{CryptoRng, RngCore};
 use rayon::join;
 
-use crate::curve::{Curve, Plain, Point};
+use crate::curve::{Curve, Plain, Point, Sum};
 use crate::error::Result;
 use crate::msm::msm;
 use crate::proof::Proof;
@@ -19,15 +18,12 @@ use crate::zkey::{Key, Query};
 /// Points of one query that are in memory at once. More would hardly make them cheaper.
 const PIECE: usize = 1 << 21;
 
-type Sum<P> = <P as CurveAffine>::CurveExt;
-
 /// All of a proof that depends on the witness. It does not hide that yet.
 pub struct Sums<C: Curve> {
-    a: Sum<C::G1>,
-    b_g1: Sum<C::G1>,
-    b_g2: Sum<C::G2>,
-    l: Sum<C::G1>,
-    h: Sum<C::G1>,
+    pub a: Sum<C::G1>,
+    pub b: Sum<C::G2>,
+    pub l: Sum<C::G1>,
+    pub h: Sum<C::G1>,
 }
 
 pub fn sums<C: Curve>(key: &Key<C>, witness: &Witness) -> Result<Sums<C>> {
@@ -39,13 +35,11 @@ pub fn sums<C: Curve>(key: &Key<C>, witness: &Witness) -> Result<Sums<C>> {
     // All at once, since one alone has too few windows to keep many cores busy.
     let h = || in_g1(Query::H, &Rows::evaluate(key, witness)?.into_quotient());
     let a_and_l = || join(|| in_g1(Query::A, values), || in_g1(Query::L, private));
-    let b_g2 = || sum::<C, C::G2>(key, Query::B2, values);
-    let both_b = || join(b_g2, || in_g1(Query::B1, values));
-    let (h, ((b_g2, b_g1), (a, l))) = join(h, || join(both_b, a_and_l));
+    let b = || sum::<C, C::G2>(key, Query::B2, values);
+    let (h, (b, (a, l))) = join(h, || join(b, a_and_l));
     Ok(Sums {
         a: a?,
-        b_g1: b_g1?,
-        b_g2: b_g2?,
+        b: b?,
         l: l?,
         h: h?,
     })
@@ -55,11 +49,11 @@ fn memory_needed<C: Curve>(key: &Key<C>) -> u64 {
     // a, b, c, the twiddles and the quotient.
     let vectors = 5 * key.shape.rows * size_of::<Plain>();
     let piece = PIECE.min(key.shape.rows.max(key.shape.wires));
-    (vectors + piece * (4 * C::G1::BYTES + C::G2::BYTES)) as u64
+    (vectors + piece * (3 * C::G1::BYTES + C::G2::BYTES)) as u64
 }
 
 /// Each of a query's points, from its first, times its scalar.
-pub fn sum<C: Curve, P: Point>(key: &Key<C>, query: Query, scalars: &[Plain]) -> Result<Sum<P>> {
+fn sum<C: Curve, P: Point>(key: &Key<C>, query: Query, scalars: &[Plain]) -> Result<Sum<P>> {
     let mut total = Sum::<P>::identity();
     for (piece, scalars) in scalars.chunks(PIECE).enumerate() {
         let first = piece * PIECE;
@@ -69,18 +63,30 @@ pub fn sum<C: Curve, P: Point>(key: &Key<C>, query: Query, scalars: &[Plain]) ->
 }
 
 impl<C: Curve> Sums<C> {
-    pub fn blind(&self, key: &Key<C>, mut rng: impl RngCore + CryptoRng) -> Proof<C> {
-        let r = C::Scalar::random(&mut rng);
+    /// Groth's r would need B in G1 too, so it is zero here. A is hidden by a factor k instead:
+    /// (A/k, k·B, C) satisfies the same pairing equation. For uniform k and s, its A and B are uniform
+    /// and independent, and they fix C, so it is distributed as a textbook proof is.
+    pub(crate) fn blind(&self, key: &Key<C>, mut rng: impl RngCore + CryptoRng) -> Proof<C> {
         let s = C::Scalar::random(&mut rng);
-        let a = key.alpha.to_curve() + self.a + key.delta_g1 * r;
-        let b = key.beta_g2.to_curve() + self.b_g2 + key.delta_g2 * s;
-        // Without its own s·δ, which would only cancel the r·s·δ that c must lose.
-        let b_g1 = key.beta_g1.to_curve() + self.b_g1;
-        let c = self.l + self.h + a * s + b_g1 * r;
+        let a = key.alpha.to_curve() + self.a;
+        let b = key.beta_g2.to_curve() + self.b + key.delta_g2 * s;
+        let c = self.l + self.h + a * s;
+
+        let k = C::Scalar::random(&mut rng);
+        let over_k = k.invert().expect("a random scalar is not zero");
         Proof {
-            a: a.to_affine(),
-            b: b.to_affine(),
+            a: (a * over_k).to_affine(),
+            b: (b * k).to_affine(),
             c: c.to_affine(),
         }
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for sum in [self.a, self.l, self.h] {
+            sum.to_affine().encode(&mut bytes);
+        }
+        self.b.to_affine().encode(&mut bytes);
+        bytes
     }
 }

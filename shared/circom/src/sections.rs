@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crate::curve::CurveName;
 use crate::error::{Error, Result};
+use crate::stamp::Stamp;
 
 /// Real files have at most a few dozen.
 const MAX_SECTIONS: u32 = 1000;
@@ -40,8 +41,13 @@ pub const R1CS: Format = Format {
 /// An open file, all of whose sections lie within it.
 pub struct Sections {
     path: PathBuf,
-    file: File,
+    source: Source,
     places: BTreeMap<u32, Range<u64>>,
+}
+
+enum Source {
+    File(File, Stamp),
+    Memory(Vec<u8>),
 }
 
 impl Sections {
@@ -55,14 +61,30 @@ impl Sections {
         if !metadata.is_file() {
             return Err(fault(&"it is not a regular file"));
         }
+        let file = File::open(path).map_err(|cause| fault(&cause))?;
+        let source = Source::File(file, Stamp::from(&metadata));
+        Self::read(path, source, metadata.len(), format)
+    }
+
+    /// Errors call it `name`.
+    pub fn in_memory(name: &str, bytes: Vec<u8>, format: Format) -> Result<Self> {
+        let length = bytes.len() as u64;
+        Self::read(name.as_ref(), Source::Memory(bytes), length, format)
+    }
+
+    fn read(path: &Path, source: Source, length: u64, format: Format) -> Result<Self> {
         let mut sections = Self {
             path: path.into(),
-            file: File::open(path).map_err(|cause| fault(&cause))?,
+            source,
             places: BTreeMap::new(),
         };
         sections.check_format(format)?;
-        sections.find_places(metadata.len())?;
+        sections.find_places(length)?;
         Ok(sections)
+    }
+
+    pub fn has_changed(&self) -> bool {
+        matches!(self.source, Source::File(_, stamp) if Stamp::of(&self.path) != Some(stamp))
     }
 
     fn check_format(&self, format: Format) -> Result<()> {
@@ -118,7 +140,13 @@ impl Sections {
     }
 
     fn fill_at(&self, bytes: &mut [u8], position: u64) -> Result<()> {
-        let outcome = self.file.read_exact_at(bytes, position);
+        let outcome = match &self.source {
+            Source::File(file, _) => file.read_exact_at(bytes, position),
+            Source::Memory(all) => {
+                let mut rest = all.get(position as usize..).unwrap_or_default();
+                rest.read_exact(bytes)
+            }
+        };
         outcome.map_err(|cause| match cause.kind() {
             io::ErrorKind::UnexpectedEof => self.fault("it is cut short"),
             _ => self.fault(cause),

@@ -10,10 +10,10 @@ use crate::curve::{Curve, CurveName, Element, Point};
 use crate::error::Result;
 use crate::sections::{Fields, Sections, ZKEY};
 
-pub const PROTOCOL: u32 = 1;
-pub const HEADER: u32 = 2;
-pub const TERMS: u32 = 4;
-pub const GROTH16: u32 = 1;
+pub(crate) const PROTOCOL: u32 = 1;
+pub(crate) const HEADER: u32 = 2;
+pub(crate) const TERMS: u32 = 4;
+pub(crate) const GROTH16: u32 = 1;
 
 const TERM_BYTES: usize = 44;
 const TERMS_AT_ONCE: usize = 1 << 16;
@@ -68,7 +68,7 @@ pub struct Term<F> {
 }
 
 /// A Groth16 key, read only as far as its curve.
-pub struct KeyFile {
+pub(crate) struct KeyFile {
     sections: Sections,
     pub curve: CurveName,
 }
@@ -109,10 +109,12 @@ pub struct Key<C: Curve> {
     pub gamma: C::G2,
     pub delta_g1: C::G1,
     pub delta_g2: C::G2,
+    /// For the verifier.
+    pub inputs: Vec<C::G1>,
 }
 
 impl<C: Curve> Key<C> {
-    pub fn read(KeyFile { sections, .. }: KeyFile) -> Result<Self> {
+    pub(crate) fn read(KeyFile { sections, .. }: KeyFile) -> Result<Self> {
         let mut header = sections.fields(HEADER);
         read_curve(&mut header)?;
         let shape = Shape {
@@ -120,7 +122,7 @@ impl<C: Curve> Key<C> {
             public: header.count()?,
             rows: header.count()?,
         };
-        let key = Self {
+        let mut key = Self {
             shape,
             terms: sections.fields(TERMS).count()?,
             alpha: header_point(&sections, &mut header)?,
@@ -129,11 +131,46 @@ impl<C: Curve> Key<C> {
             gamma: header_point(&sections, &mut header)?,
             delta_g1: header_point(&sections, &mut header)?,
             delta_g2: header_point(&sections, &mut header)?,
+            inputs: Vec::new(),
             sections,
         };
         key.check_shape()?;
         key.check_sizes()?;
+        key.inputs = key.points(Query::Inputs, 0..shape.first_private())?;
         Ok(key)
+    }
+
+    /// A hash of its counts and its verifying key.
+    pub fn fingerprint(&self) -> String {
+        let Shape {
+            wires,
+            public,
+            rows,
+        } = self.shape;
+        let mut bytes = format!("{} {wires} {public} {rows} ", C::NAME).into_bytes();
+        for point in [&self.beta_g2, &self.gamma, &self.delta_g2] {
+            point.encode(&mut bytes);
+        }
+        for point in [&self.alpha].into_iter().chain(&self.inputs) {
+            point.encode(&mut bytes);
+        }
+        blake3::hash(&bytes).to_hex()[..32].into()
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.sections.has_changed()
+    }
+
+    /// Of the queries that a proof reads: A, L, H, and B in G2.
+    pub fn point_bytes(&self) -> u64 {
+        let Shape { wires, rows, .. } = self.shape;
+        let in_g1 = 2 * wires - self.shape.first_private() + rows;
+        (in_g1 * C::G1::BYTES + wires * C::G2::BYTES) as u64
+    }
+
+    /// How many [`Self::terms`] gives.
+    pub fn term_count(&self) -> usize {
+        self.terms
     }
 
     fn check_shape(&self) -> Result<()> {

@@ -76,10 +76,15 @@ pub trait Device: Send + Sync {
         params: &ParamFile,
         progress: Progress,
     ) -> Result<Arc<dyn Prover>>;
+
+    /// What it offers to keys of other forms than bellperson's. Their own crates know its type.
+    fn extension(&self) -> Option<&dyn Any> {
+        None
+    }
 }
 
-/// One circuit, loaded on one device.
-pub trait Prover: Send + Sync {
+/// One circuit, loaded on one device. Each assignment gives an `S`.
+pub trait Prover<S = Sums>: Send + Sync {
     /// Grows the arena to this circuit's needs. Call it once, before the first run.
     fn reserve(&self, arena: &mut Arena) -> Result<()>;
 
@@ -100,11 +105,11 @@ pub trait Prover: Send + Sync {
     }
 
     /// Prepares and uploads an assignment, after waiting for a free slot.
-    fn stage<'a>(&'a self, assignment: &'a Assignment) -> Result<Box<dyn Staged + 'a>>;
+    fn stage<'a>(&'a self, assignment: &'a Assignment) -> Result<Box<dyn Staged<S> + 'a>>;
 }
 
 /// An assignment that is ready to be proved. It keeps its slot until it is dropped.
-pub trait Staged {
+pub trait Staged<S = Sums> {
     /// The kernel region. It needs no more device memory than was loaded and reserved, and returns
     /// when the device is idle.
     fn run(&mut self, arena: &mut Arena) -> Result<KernelTimes>;
@@ -119,7 +124,7 @@ pub trait Staged {
     }
 
     /// Fetches the results of `run` and adds up the last few points.
-    fn finish(self: Box<Self>) -> Result<Sums>;
+    fn finish(self: Box<Self>) -> Result<S>;
 }
 
 /// Whoever granted the device to a run, as that run sees it. It is not to be used after the run.

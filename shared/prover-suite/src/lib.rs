@@ -1,6 +1,8 @@
 //! The checks that every backend must pass, with bellperson as the judge. Each panics on a failure.
 
+pub mod arkworks;
 mod checks;
+pub mod circom;
 mod derived;
 mod loaded;
 mod random_circuit;

@@ -122,7 +122,7 @@ fn terms<F: PrimeField + Element>(circuit: &Circuit<F>) -> Vec<u8> {
     let mut bytes = count(of_a_and_b().count());
     for (matrix, row, wire, coefficient) in of_a_and_b() {
         bytes.extend([matrix, row, wire].into_iter().flat_map(count));
-        (coefficient * montgomery_factor).push_montgomery(&mut bytes);
+        (coefficient * montgomery_factor).write_montgomery(&mut bytes);
     }
     bytes
 }

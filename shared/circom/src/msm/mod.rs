@@ -8,7 +8,7 @@ use halo2curves::CurveExt;
 use pairs::Runs;
 use rayon::prelude::*;
 
-use crate::curve::{Plain, Point};
+use crate::curve::{ONE, Plain, Point, ZERO};
 
 const SCALAR_BITS: usize = 255;
 const MAX_WINDOW_BITS: usize = 17;
@@ -17,13 +17,6 @@ const BUCKET_COST: usize = 4;
 /// Points that are gathered before they are added: few enough for the cache, and enough to share
 /// each inversion widely.
 const GATHERED: usize = 1 << 12;
-
-const ZERO: Plain = [0; 32];
-const ONE: Plain = {
-    let mut bytes = ZERO;
-    bytes[0] = 1;
-    bytes
-};
 
 /// The sum of each point times the scalar in the same place.
 pub fn msm<P: Point>(points: &[P], scalars: &[Plain]) -> P::CurveExt {

@@ -3,36 +3,21 @@ use std::os::unix::fs::FileExt;
 
 use ff::Field;
 use proofyard_circom::generate::Circuit;
-use proofyard_circom::{Bls12381, Bn254, Curve, Error};
+use proofyard_circom::{Bls12381, Bn254, Error};
+use proofyard_groth16::cpu::CpuBackend;
+use proofyard_prover_suite::circom::assert_conforms;
 use serde_json::json;
 
 use crate::{Files, rng};
 
-fn every_shape_is_proved<C: Curve>() {
-    let circuits = [
-        Circuit::with_public(&[]),
-        Circuit::with_public(&[C::Scalar::ZERO, -C::Scalar::ONE]),
-        Circuit::random(0, 1, rng()),
-        // One fills its domain, and the other needs the next.
-        Circuit::random(3, 60, rng()),
-        Circuit::random(3, 61, rng()),
-        Circuit::chain(100, rng()),
-        Circuit::bits(300, rng()),
-    ];
-    for (index, circuit) in circuits.iter().enumerate() {
-        let files = Files::of::<C>(circuit);
-        assert!(files.accept(&files.prove().unwrap()), "circuit {index}");
-    }
+#[test]
+fn the_cpu_conforms_on_bn254() {
+    assert_conforms::<Bn254>(&CpuBackend);
 }
 
 #[test]
-fn every_shape_is_proved_on_bn254() {
-    every_shape_is_proved::<Bn254>();
-}
-
-#[test]
-fn every_shape_is_proved_on_bls12_381() {
-    every_shape_is_proved::<Bls12381>();
+fn the_cpu_conforms_on_bls12_381() {
+    assert_conforms::<Bls12381>(&CpuBackend);
 }
 
 #[test]
@@ -66,7 +51,8 @@ fn an_unsatisfied_witness_gets_no_proof_and_an_r1cs_names_its_row() {
         files.prove(),
         Err(Error::Unsatisfied { constraint: 7 })
     ));
-    let without = proofyard_circom::prove(&files.path("zkey"), &files.path("wtns"), None);
+    let without =
+        proofyard_circom::prove(&CpuBackend, &files.path("zkey"), &files.path("wtns"), None);
     assert!(matches!(without, Err(Error::UnsatisfiedOrWrongKey)));
 }
 
@@ -86,4 +72,30 @@ fn sections_may_lie_past_4_gib() {
     file.write_all_at(&key[12..], start.len() as u64 + HOLE)
         .unwrap();
     assert!(files.accept(&files.prove().unwrap()));
+}
+
+#[test]
+fn a_proof_from_elsewhere_is_taken_only_as_it_was_written() {
+    let files = Files::of::<Bls12381>(&Circuit::chain(3, rng()));
+    let key = files.open().0.key;
+    let sound = serde_json::to_value(files.prove().unwrap()).unwrap();
+    let accepts = |json| key.accepts(&serde_json::from_value(json).unwrap());
+    assert!(accepts(sound.clone()));
+
+    let changes = [
+        ("/public/0", json!("5")),
+        ("/public", json!([])),
+        ("/proof/pi_a", sound["proof"]["pi_c"].clone()),
+        // On the curve, and outside the group.
+        ("/proof/pi_a", json!(["0", "2", "1"])),
+        ("/proof/pi_a/2", json!("2")),
+        ("/proof/pi_b", json!("text")),
+        ("/proof/curve", json!("<script>")),
+        ("/proof", json!(null)),
+    ];
+    for (place, value) in changes {
+        let mut json = sound.clone();
+        *json.pointer_mut(place).unwrap() = value;
+        assert!(!accepts(json), "{place}");
+    }
 }

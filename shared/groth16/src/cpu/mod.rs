@@ -7,6 +7,7 @@ pub mod msm;
 pub mod ntt;
 mod prover;
 
+use std::any::Any;
 use std::sync::Arc;
 
 pub use arithmetic::Arithmetic;
@@ -36,9 +37,10 @@ impl Backend for CpuBackend {
             .thread_name(move |thread| format!("cpu{ordinal}-{thread}"))
             .build();
         let pool = pool.map_err(|cause| Error::Device(format!("cannot start threads: {cause}")))?;
+        let pool = Arc::new(pool);
         let device = CpuDevice {
             ordinal,
-            threads: pool.current_num_threads(),
+            pool: pool.clone(),
         };
         let scratch = prover::Scratch {
             pool,
@@ -52,15 +54,17 @@ impl Backend for CpuBackend {
     }
 }
 
-struct CpuDevice {
-    ordinal: u32,
-    threads: usize,
+/// The host's cores, as one device. It is its own [extension](Device::extension).
+#[derive(Clone)]
+pub struct CpuDevice {
+    pub ordinal: u32,
+    pub pool: Arc<rayon::ThreadPool>,
 }
 
 impl Device for CpuDevice {
     fn status(&self) -> DeviceStatus {
         DeviceStatus {
-            name: format!("CPU, {} threads", self.threads),
+            name: format!("CPU, {} threads", self.pool.current_num_threads()),
             ..DeviceStatus::default()
         }
     }
@@ -80,6 +84,10 @@ impl Device for CpuDevice {
         let _reserved = host_memory::reserve(memory_needed(&circuit, params))?;
         let prover = prover::CpuProver::load(self.ordinal, circuit, params, progress)?;
         Ok(Arc::new(prover))
+    }
+
+    fn extension(&self) -> Option<&dyn Any> {
+        Some(self)
     }
 }
 

@@ -28,7 +28,7 @@ const POINTS_PER_READ: usize = 1 << 14;
 
 /// The threads that do the heavy work, and three vectors of the domain's length.
 pub struct Scratch {
-    pub pool: ThreadPool,
+    pub pool: Arc<ThreadPool>,
     pub vectors: Vec<Fr>,
 }
 
