@@ -10,7 +10,7 @@ use crate::commands::{
 use crate::logging::LogFlag;
 use crate::terminal::print;
 
-/// A Groth16 proving cluster for Filecoin.
+/// A Groth16 proving cluster for Filecoin and circom.
 #[derive(Parser)]
 #[command(name = "proofyard", version)]
 struct Cli {
@@ -65,7 +65,7 @@ pub enum Command {
     LotusWorker(adapters::LotusWorker),
     /// Be an external processor of damocles, and have a cluster make its proofs
     Damocles(adapters::Damocles),
-    /// Send a job, or the output of commit phase 1
+    /// Send a job, the output of commit phase 1, or a circom witness or input
     Submit(jobs::Submit),
     /// List jobs, newest first
     Jobs(lists::Jobs),

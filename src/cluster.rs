@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use futures_util::future::join_all;
 use proofyard_api::Client;
+use proofyard_circom_jobs::{CircomKeyStore, CircomSynthesizer, CircomWorkload, Folder};
 use proofyard_coordinator::grpc;
 use proofyard_filecoin::{FastSynthesizer, FilecoinWorkload, ParamStore};
 use proofyard_membership::{Member, Parting};
@@ -16,7 +17,7 @@ use proofyard_types::Role;
 use proofyard_wire::Exchange;
 use tokio::sync::oneshot;
 
-use crate::flags::{ApiFlags, DataFlag, DeviceFlags, NodeFlags, SynthFlags, defaults};
+use crate::flags::{ApiFlags, CircomFlag, DataFlag, DeviceFlags, NodeFlags, SynthFlags, defaults};
 use crate::node_names::kept_name;
 use crate::signals::StopSignals;
 use crate::{host, listeners, terminal};
@@ -30,6 +31,7 @@ pub struct Cluster {
     pub node: NodeFlags,
     /// Where the nodes' default names are kept.
     pub data: DataFlag,
+    pub circom: CircomFlag,
     pub coordinator: Option<CoordinatorRole>,
     pub synth: Option<SynthFlags>,
     pub gpu: Option<GpuRole>,
@@ -68,6 +70,7 @@ impl Cluster {
         Self {
             queue,
             data,
+            circom: defaults(),
             node: defaults(),
             coordinator: None,
             synth: None,
@@ -79,6 +82,7 @@ impl Cluster {
     pub fn for_session(
         queue: Queue,
         params: Arc<ParamStore>,
+        circom: CircomFlag,
         synth: SynthFlags,
         devices: DeviceFlags,
         session: impl FnOnce(Client) -> Result<()> + Send + 'static,
@@ -89,6 +93,7 @@ impl Cluster {
         let coordinator = CoordinatorRole::new(&api, FilecoinWorkload::new(params.clone(), true))?;
         let client = Client::new(&coordinator.http.local_addr()?.to_string(), None)?;
         let cluster = Self {
+            circom,
             coordinator: Some(coordinator),
             synth: Some(synth),
             gpu: Some(GpuRole {
@@ -151,6 +156,7 @@ impl Cluster {
     async fn start(self, supervisor: Supervisor) -> Result<Running> {
         // In one process, assignments pass through this and not through a socket.
         let exchange = Exchange::default();
+        let circom = self.circom.folder()?;
         let mut nodes = Vec::new();
         let synth_suffix = if self.gpu.is_some() { "-synth" } else { "" };
         let name = |role, suffix: &str, devices: &str| match &self.node.name {
@@ -163,6 +169,7 @@ impl Cluster {
                 gpu.start(
                     name,
                     &self.node,
+                    circom.clone(),
                     self.queue.clone(),
                     exchange.clone(),
                     supervisor.clone(),
@@ -171,13 +178,18 @@ impl Cluster {
             );
         }
         if let Some(flags) = self.synth {
-            let config = flags.config(self.node.step_limit(false));
+            let step_limit = self.node.step_limit(false);
             let synthesizer = Arc::new(FastSynthesizer);
             #[cfg(feature = "fault-tests")]
             let synthesizer = crate::faults::wrap_synthesizer(synthesizer);
+            let synthesizer = Arc::new(CircomSynthesizer {
+                inner: synthesizer,
+                folder: circom.clone(),
+                limits: flags.calculator_limits(step_limit),
+            });
             nodes.push(proofyard_synth_node::start(
                 name(Role::Synth, synth_suffix, ""),
-                config,
+                flags.config(step_limit),
                 self.queue.clone(),
                 synthesizer,
                 exchange,
@@ -189,7 +201,7 @@ impl Cluster {
         }
         let coordinator = self
             .coordinator
-            .map(|role| role.start(self.queue, supervisor));
+            .map(|role| role.start(circom, self.queue, supervisor));
         Ok(Running {
             nodes,
             coordinator: coordinator.transpose()?,
@@ -207,7 +219,12 @@ impl CoordinatorRole {
         })
     }
 
-    fn start(self, queue: Queue, supervisor: Supervisor) -> Result<proofyard_coordinator::Running> {
+    fn start(
+        self,
+        circom: Arc<Folder>,
+        queue: Queue,
+        supervisor: Supervisor,
+    ) -> Result<proofyard_coordinator::Running> {
         let http_address = self.http.local_addr()?;
         let (grpc, grpc_address) = self.grpc.unzip();
         let workload = Arc::new(self.workload);
@@ -230,7 +247,7 @@ impl CoordinatorRole {
             self.http,
             grpc,
             queue,
-            workload,
+            Arc::new(CircomWorkload::new(workload, circom)),
             supervisor,
         )?;
         if let Some(address) = grpc_address {
@@ -246,6 +263,7 @@ impl GpuRole {
         self,
         name: String,
         node: &NodeFlags,
+        circom: Arc<Folder>,
         queue: Queue,
         exchange: Exchange,
         supervisor: Supervisor,
@@ -273,10 +291,13 @@ impl GpuRole {
             step_limit: node.step_limit(self.flags.backend.is_cpu()),
             retest_interval: RETEST_INTERVAL,
         };
-        Ok(
-            proofyard_gpu_node::start(config, queue, backend.into(), self.params, supervisor)
-                .await?,
-        )
+        let keys = Arc::new(CircomKeyStore {
+            inner: self.params,
+            folder: circom,
+        });
+        #[cfg(feature = "fault-tests")]
+        let keys = crate::faults::wrap_keys(keys);
+        Ok(proofyard_gpu_node::start(config, queue, backend.into(), keys, supervisor).await?)
     }
 }
 

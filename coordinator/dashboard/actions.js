@@ -45,7 +45,9 @@ export function button(name, work) {
 /** The order that the caller could give it. @param {Job} job @returns {"cancel" | "retry" | undefined} */
 export function orderFor(job) {
   if (job.state === "done" || !may.submit()) return undefined;
-  return job.ended_at_ms ? "retry" : "cancel";
+  if (!job.ended_at_ms) return "cancel";
+  // A circom job loses its witness when it ends.
+  return job.kind === "circom" ? undefined : "retry";
 }
 
 /**
@@ -71,7 +73,8 @@ const took = (order, job) => order === "retry" || job.state === "cancelled";
 /** A link could not carry the token. @param {Job} job */
 async function downloadProof(job) {
   const href = URL.createObjectURL(await api.proof(job.id));
-  Object.assign(document.createElement("a"), { href, download: `${job.id}.proof` }).click();
+  const download = `${job.id}.${job.kind === "circom" ? "json" : "proof"}`;
+  Object.assign(document.createElement("a"), { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   return undefined;
 }

@@ -40,6 +40,7 @@ export const KINDS = {
   window_post: "WindowPoSt",
   winning_post: "WinningPoSt",
   snap_deals: "SnapDeals",
+  circom: "circom",
 };
 
 /** @param {string} kind */

@@ -4,7 +4,7 @@ import { may } from "./caller.js";
 import { h } from "./dom.js";
 import { cause, count, counted, duration, KINDS, moment } from "./format.js";
 import { badges, cells, empty, legend, miner, note, table, tenantChip, timeTaken } from "./parts.js";
-import { findAllIds, findPage } from "./search.js";
+import { findRetryable, findPage } from "./search.js";
 
 const TYPING_PAUSE_MS = 250;
 const FIELDS = {
@@ -158,7 +158,7 @@ function bulkButtons(jobs, query) {
   };
   const state = query.get("state");
   const retryAll = async () => {
-    const ids = await findAllIds(query);
+    const ids = await findRetryable(query);
     return confirm(`Retry ${counted(ids.length, `${state} job`)}?`) ? orderJobs(ids, "retry") : undefined;
   };
   return [

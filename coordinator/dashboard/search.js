@@ -1,5 +1,6 @@
 // From the jobs page's filters to calls of the API.
 
+import { orderFor } from "./actions.js";
 import * as api from "./api.js";
 
 const PAGE_JOBS = 50;
@@ -29,12 +30,12 @@ export async function findPage(query) {
   return page;
 }
 
-/** On every page, oldest first. @param {URLSearchParams} query */
-export async function findAllIds(query) {
+/** Those that could be retried, on every page and oldest first. @param {URLSearchParams} query */
+export async function findRetryable(query) {
   const ids = [];
   for (let after = /** @type {string | null} */ (""); after !== null; ) {
     const page = await api.jobs({ ...filters(query), after, limit: "500" });
-    ids.push(...page.jobs.map((job) => job.id));
+    ids.push(...page.jobs.filter((job) => orderFor(job) === "retry").map((job) => job.id));
     after = page.next;
   }
   return ids.reverse();

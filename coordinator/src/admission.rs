@@ -4,6 +4,7 @@ use proofyard_queue::{Backlog, Due, Job, PartitionBlobs, Queue, Spec, Submission
 use proofyard_store::Micros;
 use proofyard_types::TokenRole;
 use proofyard_workload::{Code, JobRequest, Shard, Sharded, Workload, catching_panics};
+use uuid::Uuid;
 
 use crate::caller::Caller;
 
@@ -36,7 +37,14 @@ pub fn shard(
     };
     let time_allowed = workload.time_allowed(sharded.kind);
     let skips_aggregation = sharded.aggregated && wants_partitions;
-    let mut content = content_hash(&sharded);
+    let handling = workload.handling(&sharded);
+    // A secret's hash would let a reader of the store test guesses, and each proof of one is to be
+    // blinded afresh.
+    let mut content = if handling.has_users_witness {
+        Uuid::new_v4().to_string()
+    } else {
+        content_hash(&sharded)
+    };
     // Its result is another than that of the same sector's aggregated job.
     if skips_aggregation {
         content += "-partitions";
@@ -56,6 +64,8 @@ pub fn shard(
             time_allowed: time_allowed.map(|time| time.as_micros() as Micros),
             caller_leaves: leaves_at,
         },
+        has_users_witness: handling.has_users_witness,
+        program: handling.program,
     };
     let blobs = |Shard { input, statement }| PartitionBlobs { input, statement };
     let partitions = sharded.partitions.into_iter().map(blobs).collect();

@@ -26,6 +26,7 @@ pub enum ProblemCode {
     CrossOrigin,
     DeadlinePassed,
     Forbidden,
+    InputLost,
     JobTooLarge,
     NoProof,
     NoSuchJob,
@@ -54,7 +55,7 @@ impl ProblemCode {
         let status = match self {
             Self::AddressNotAllowed | Self::CrossOrigin | Self::Forbidden => StatusCode::FORBIDDEN,
             Self::JobTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::NoProof => StatusCode::CONFLICT,
+            Self::InputLost | Self::NoProof => StatusCode::CONFLICT,
             Self::NoSuchJob | Self::NoSuchNode | Self::NoSuchRoute | Self::NoSuchToken => {
                 StatusCode::NOT_FOUND
             }
@@ -114,6 +115,7 @@ impl From<QueueError> for Problem {
             QueueError::NoSuchJob(_) => ProblemCode::NoSuchJob,
             QueueError::Full(_) | QueueError::OverQuota(_) => ProblemCode::QueueFull,
             QueueError::DeadlinePassed { .. } => ProblemCode::DeadlinePassed,
+            QueueError::WitnessDeleted(_) => ProblemCode::InputLost,
             QueueError::Store(_) => ProblemCode::StoreUnavailable,
         };
         code.because(error)

@@ -1,4 +1,4 @@
-//! No proof counts until it has been checked here, against public inputs that the coordinator
+//! No proof counts until it has been checked here, against the statement that the coordinator
 //! itself derived.
 
 use proofyard_membership::Held;
@@ -55,9 +55,6 @@ fn is_valid(
     statement: &[u8],
     proof: &[u8],
 ) -> Result<bool, Refusal> {
-    let Ok(proof) = proof.try_into() else {
-        return Ok(false);
-    };
     catching_panics(|| workload.verify(&spec.circuit, &spec.key, statement, proof))
 }
 

@@ -75,7 +75,7 @@ impl Workload for StandIn {
         Vec::new()
     }
 
-    fn verify(&self, _: &str, _: &str, _: &[u8], _: &ProofBytes) -> Result<bool> {
+    fn verify(&self, _: &str, _: &str, _: &[u8], _: &[u8]) -> Result<bool> {
         Ok(true)
     }
 

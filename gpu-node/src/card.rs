@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use actix::Addr;
-use proofyard_groth16::derived::DerivedFile;
-use proofyard_groth16::{Backend, Device, DeviceOptions, Error, SelfTest};
+use proofyard_groth16::{
+    Backend, CheckedProof, CompiledKey, Device, DeviceOptions, Error, SelfTest,
+};
 use proofyard_types::{CircuitSpec, DeviceInfo, Fault, FaultCode};
 use proofyard_workload::ProvingKeyStore;
 
@@ -53,10 +54,13 @@ impl Card {
             "opened"
         );
         let mutex = GpuMutex::spawn(arena, mutex_home);
-        let SelfTest { circuit, params } = self_test;
+        let test_key = CompiledKey {
+            circuit: self_test.circuit.clone(),
+            params: self_test.params.try_clone()?,
+        };
         Ok(Self {
             ordinal,
-            self_test: ResidentCircuit::load(&*device, &mutex, circuit.clone(), params, &|_| {})?,
+            self_test: ResidentCircuit::load(&*device, &mutex, &test_key, &|_| {})?,
             mutex,
             uuid,
             device,
@@ -68,12 +72,19 @@ impl Card {
 
     /// Proves a small circuit whose witness is known to be valid.
     pub fn self_test(&self) -> Result<Fitness, DeviceError> {
-        let fault = match self
-            .self_test
-            .rehearse(&SelfTest::assignment(), Bid::default())
-        {
-            Ok(true) => return Ok(Fitness::Fit),
-            Ok(false) => "the proof was wrong".into(),
+        self.self_test_with(Bid::default(), || {})
+    }
+
+    /// The same, as [`ResidentCircuit::rehearse`] takes its turn.
+    pub fn self_test_with(
+        &self,
+        bid: Bid,
+        note_turn: impl FnOnce(),
+    ) -> Result<Fitness, DeviceError> {
+        let assignment = SelfTest::assignment();
+        let fault = match self.self_test.rehearse(&assignment, bid, note_turn) {
+            Ok(CheckedProof::Right(_)) => return Ok(Fitness::Fit),
+            Ok(CheckedProof::Wrong(_)) => "the proof was wrong".into(),
             Err(AttemptError::Device(error)) => return Err(error),
             Err(error) => error.to_string(),
         };
@@ -96,9 +107,8 @@ impl Card {
     ) -> Result<ResidentCircuit, AttemptError> {
         let name = &spec.circuit;
         tracing::info!(device = self.ordinal, circuit = name, "loading");
-        let opened = self.keys.open(name);
-        let (circuit, mut params) =
-            opened.map_err(|refusal| AttemptError::Unloadable(refusal.into()))?;
+        let opened = self.keys.proving_key(name);
+        let key = opened.map_err(|refusal| AttemptError::Unloadable(refusal.into()))?;
         // Or the new key would be on the card under the old one's name.
         if !self.keys.circuits().iter().any(|now| now.matches(spec)) {
             let detail = format!("the parameter file of {name} has just been replaced");
@@ -107,17 +117,13 @@ impl Card {
                 detail,
             )));
         }
-        if let Some(derived) = self.keys.derived(name, &circuit) {
-            params = params.with_derived(derived);
-        }
         // A copy under an older key, or one that is on its way out.
         evict_one(Evictable::Named(name.clone()));
-        while !self.device.has_room(&circuit, &params) && evict_one(Evictable::NotExpress) {}
+        while !key.has_room(&*self.device) && evict_one(Evictable::NotExpress) {}
 
-        let progress = (self.progress)(name, params.query_bytes());
-        let loaded =
-            ResidentCircuit::load(&*self.device, &self.mutex, circuit, &params, &*progress);
-        let derived = params.derived().map(DerivedFile::path);
+        let progress = (self.progress)(name, key.bytes());
+        let loaded = ResidentCircuit::load(&*self.device, &self.mutex, &*key, &*progress);
+        let derived = key.derived_file();
         let resident = loaded.map_err(|error| {
             AttemptError::of_derived_file(&error, derived)
                 .unwrap_or_else(|| load_error(name, error))
@@ -139,7 +145,7 @@ impl Card {
     fn warm(&self, name: &str, resident: &ResidentCircuit) -> Result<(), AttemptError> {
         let rehearsal = self.keys.rehearsal(name);
         let assignment = rehearsal.map_err(|refusal| AttemptError::Unloadable(refusal.into()))?;
-        if resident.rehearse(&assignment, Bid::express(None))? {
+        if let CheckedProof::Right(_) = resident.rehearse(&assignment, Bid::express(None), || {})? {
             return Ok(());
         }
         let fault = Fault::new(FaultCode::InvalidProof, "its first proof was wrong");

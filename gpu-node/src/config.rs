@@ -1,5 +1,6 @@
 //! A GPU node's settings.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use proofyard_types::CircuitSpec;
@@ -8,6 +9,9 @@ use proofyard_workload::ProvingKeyStore;
 
 /// Given a circuit's name and its bytes to load, returns what to tell as they go by.
 pub type LoadProgress = fn(&str, u64) -> Box<dyn Fn(u64) + Sync>;
+
+/// Says yes or no to a circuit's name.
+pub type CircuitFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// A GPU node's settings.
 #[derive(Clone)]
@@ -18,8 +22,8 @@ pub struct Config {
     pub workers_per_device: usize,
     /// For each device, in bytes.
     pub memory_limit: Option<u64>,
-    /// If given, it takes only the circuits of these names.
-    pub only: Option<Vec<String>>,
+    /// If given, it takes only the circuits that pass.
+    pub only: Option<CircuitFilter>,
     /// Where synth nodes in other processes reach `exchange`.
     pub address: String,
     pub exchange: Exchange,
@@ -39,7 +43,6 @@ impl Config {
     }
 
     pub(crate) fn takes(&self, circuit: &str) -> bool {
-        let only = self.only.as_ref();
-        only.is_none_or(|names| names.iter().any(|name| name == circuit))
+        self.only.as_ref().is_none_or(|passes| passes(circuit))
     }
 }

@@ -14,6 +14,9 @@ pub enum AttemptError {
     /// Another attempt may do better.
     #[error("{}", .0.detail)]
     Failed(Fault),
+    /// The job is at fault, so no attempt would.
+    #[error("{}", .0.detail)]
+    Hopeless(Fault),
     /// Something other than the job is at fault, so it costs no attempt.
     #[error("{}", .0.detail)]
     Declined(Fault),

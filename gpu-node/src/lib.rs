@@ -3,7 +3,7 @@
 //! ```text
 //! GpuNode          node.rs    the catalog of circuits, the node's status, its orders, unopened cards
 //! └─ GpuDevice     device/    one a card: what is loaded, its health, claims and time limits
-//!    ├─ GpuWorker  worker.rs  a pair, and a standby for each that takes express work only
+//!    ├─ GpuWorker  worker/    a pair, and a standby for each that takes express work only
 //!    ├─ KeyLoader  loader.rs  one for express circuits, and one for the rest
 //!    └─ GpuMutex   mutex.rs   the arena, which kernels need
 //! ```
@@ -40,7 +40,7 @@ mod worker;
 
 use std::sync::Arc;
 
-pub use config::{Config, LoadProgress};
+pub use config::{CircuitFilter, Config, LoadProgress};
 use proofyard_groth16::Backend;
 use proofyard_membership::Member;
 use proofyard_queue::Queue;

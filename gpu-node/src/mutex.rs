@@ -237,7 +237,7 @@ impl Permit {
     }
 
     /// The kernel region of a proof.
-    pub fn run(&mut self, staged: &mut dyn Staged) -> proofyard_groth16::Result<KernelTimes> {
+    pub fn run<S>(&mut self, staged: &mut dyn Staged<S>) -> proofyard_groth16::Result<KernelTimes> {
         if self.link.bid.interrupts {
             return staged.run(self.arena());
         }

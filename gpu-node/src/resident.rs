@@ -1,12 +1,10 @@
 //! A circuit whose proving key is on a device, and the steps of one proof with it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use actix::Addr;
 use proofyard_groth16::{
-    Assignment, Blinding, Circuit, Device, Error, ParamFile, Progress, ProofBytes, Prover,
-    Verifier, VerifyingKey,
+    Assignment, CheckedProof, Device, Error, LoadedKey, Progress, ProvingKey, WitnessCheck,
 };
 use proofyard_types::{Fault, FaultCode, LoadedCircuit, Timing};
 
@@ -16,13 +14,10 @@ use crate::stopwatch::Stopwatch;
 
 /// A circuit on a device. Dropping it frees that memory.
 pub struct ResidentCircuit {
-    pub circuit: Arc<Circuit>,
     /// The derived file that it is proved with, if any.
     pub derived: Option<PathBuf>,
     bytes: u64,
-    prover: Arc<dyn Prover>,
-    key: VerifyingKey,
-    verifier: Verifier,
+    key: LoadedKey,
     mutex: Addr<GpuMutex>,
 }
 
@@ -31,34 +26,30 @@ impl ResidentCircuit {
     pub fn load(
         device: &dyn Device,
         mutex: &Addr<GpuMutex>,
-        circuit: Arc<Circuit>,
-        params: &ParamFile,
+        key: &dyn ProvingKey,
         progress: Progress,
     ) -> proofyard_groth16::Result<Self> {
-        let prover = device.load(circuit.clone(), params, progress)?;
+        let loaded = key.load(device, progress)?;
         let bid = Bid {
             priority: u8::MAX,
             ..Bid::default()
         };
         // Without a mutex the node is ending, and nothing will run.
-        if prover.must_reserve()
+        if loaded.prover.must_reserve()
             && let Some(mut permit) = GpuMutex::acquire(mutex, bid)
         {
-            prover.reserve(permit.arena())?;
+            loaded.prover.reserve(permit.arena())?;
         }
         Ok(Self {
-            circuit,
-            derived: params.derived().map(|file| file.path().to_owned()),
-            bytes: params.query_bytes(),
-            prover,
-            key: params.key().clone(),
-            verifier: Verifier::new(params.key()),
+            derived: key.derived_file().map(PathBuf::from),
+            bytes: key.bytes(),
+            key: loaded,
             mutex: mutex.clone(),
         })
     }
 
-    /// `None` if the proof is wrong. `is_wanted` is asked just before the wait for the mutex, and
-    /// `begin_turn` just after it. Either can call the proof off.
+    /// `is_wanted` is asked just before the wait for the mutex, and `begin_turn` just after it.
+    /// Either can call the proof off.
     pub fn prove(
         &self,
         assignment: &Assignment,
@@ -66,15 +57,15 @@ impl ResidentCircuit {
         is_wanted: impl FnOnce() -> bool,
         begin_turn: impl FnOnce() -> bool,
         watch: &mut Stopwatch,
-    ) -> Result<Option<ProofBytes>, AttemptError> {
-        let mut staged = self.prover.stage(assignment)?;
+    ) -> Result<CheckedProof, AttemptError> {
+        let mut staged = self.key.prover.stage(assignment)?;
         if !is_wanted() {
             return Err(AttemptError::Abandoned);
         }
         watch.lap(Timing::Stage);
 
         let bid = Bid {
-            interrupts: bid.interrupts && self.prover.is_self_contained(),
+            interrupts: bid.interrupts && self.key.prover.is_self_contained(),
             ..bid
         };
         let mut permit = GpuMutex::acquire(&self.mutex, bid).ok_or(AttemptError::Abandoned)?;
@@ -90,22 +81,36 @@ impl ResidentCircuit {
         watch.mark(Timing::LockReleasedAt);
         drop(permit);
 
-        let sums = staged.finish().map_err(|error| self.run_error(error))?;
-        let proof = sums.blind(&self.key, Blinding::random());
         // The coordinator checks it again.
         // Only here is the witness at hand, to tell a bad one from a bad device.
-        let is_valid = self
-            .verifier
-            .accepts(&assignment.inputs(&self.circuit), &proof);
+        let proof = staged.finish().map_err(|error| self.run_error(error))?;
         watch.lap(Timing::Finish);
         watch.note_kernels(&kernels);
-        Ok(is_valid.then_some(proof))
+        Ok(proof)
     }
 
-    /// Proves an assignment that is known to be valid. Returns whether the proof was right.
-    pub fn rehearse(&self, assignment: &Assignment, bid: Bid) -> Result<bool, AttemptError> {
-        let proof = self.prove(assignment, bid, || true, || true, &mut Stopwatch::start())?;
-        Ok(proof.is_some())
+    /// A proof that nobody waits for. `note_turn` is called once it has the mutex.
+    pub fn rehearse(
+        &self,
+        assignment: &Assignment,
+        bid: Bid,
+        note_turn: impl FnOnce(),
+    ) -> Result<CheckedProof, AttemptError> {
+        let begin_turn = || {
+            note_turn();
+            true
+        };
+        self.prove(
+            assignment,
+            bid,
+            || true,
+            begin_turn,
+            &mut Stopwatch::start(),
+        )
+    }
+
+    pub fn check_witness(&self, assignment: &Assignment) -> WitnessCheck {
+        (self.key.check_witness)(assignment)
     }
 
     /// As the node's status shows it.
@@ -113,7 +118,7 @@ impl ResidentCircuit {
         LoadedCircuit {
             circuit: name.into(),
             bytes: self.bytes,
-            streamed: self.prover.streams(),
+            streamed: self.key.prover.streams(),
             derived: self.derived.is_some(),
         }
     }

@@ -29,7 +29,10 @@ impl Targets {
 
     pub fn retry(self) -> Result<()> {
         self.change(Client::retry, |job| {
-            job.has_ended() && job.require_done().is_err()
+            // A circom job has lost its witness.
+            job.has_ended()
+                && job.require_done().is_err()
+                && job.kind != proofyard_circom_jobs::KIND
         })
     }
 

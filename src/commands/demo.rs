@@ -49,7 +49,7 @@ impl Demo {
         devices.backend = self.backend;
         let queue = defaults::<StateFlags>().embedded_queue(folder.path())?;
         let session = move |client| prove_and_verify(&client, &verifier);
-        Cluster::for_session(queue, store, defaults(), devices, session)
+        Cluster::for_session(queue, store, defaults(), defaults(), devices, session)
     }
 }
 

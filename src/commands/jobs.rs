@@ -56,7 +56,7 @@ struct Outcome {
     /// Wait until the job ends, and fail unless it is done
     #[arg(long)]
     wait: bool,
-    /// Wait, and write the raw proof here
+    /// Wait, and write the proof here: raw bytes, or for circom JSON
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -111,13 +111,16 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
 
 impl JobFile {
     pub fn read(&self, label: Option<String>) -> Result<Vec<u8>> {
+        self.convert(&read_file(&self.file)?, label)
+    }
+
+    fn convert(&self, contents: &[u8], label: Option<String>) -> Result<Vec<u8>> {
         let overrides = JobOverrides {
             miner: self.miner,
             sector: self.sector,
             label,
         };
-        let contents = read_file(&self.file)?;
-        proofyard_filecoin::job_from_file(&contents, &overrides)
+        proofyard_filecoin::job_from_file(contents, &overrides)
             .with_context(|| self.file.display().to_string())
     }
 }
@@ -127,6 +130,9 @@ impl JobFile {
 pub struct Submit {
     #[command(flatten)]
     job: JobFile,
+    /// The circom circuit of which FILE is a .wtns witness, or the JSON of an input
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["miner", "sector", "no_aggregation"])]
+    circuit: Option<String>,
     /// Your own name for it
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
@@ -147,7 +153,14 @@ pub struct Submit {
 
 impl Submit {
     pub fn run(self) -> Result<()> {
-        let request = self.job.read(self.label)?;
+        let contents = read_file(&self.job.file)?;
+        // Only the coordinator has the key to check circom's against.
+        let is_circom = self.circuit.is_some() || proofyard_circom_jobs::is_job(&contents);
+        let request = if is_circom {
+            contents
+        } else {
+            self.job.convert(&contents, self.label.clone())?
+        };
         if let Some(output) = &self.outcome.output {
             ensure!(
                 !is_same_file(output, &self.job.file),
@@ -163,7 +176,16 @@ impl Submit {
                 .map(|name| name.to_lowercase().parse())
                 .transpose()?,
         };
-        let job = client.submit_with(&request, options)?;
+        let job = if is_circom {
+            client.submit_file(
+                &request,
+                self.circuit.as_deref(),
+                self.label.as_deref(),
+                options,
+            )?
+        } else {
+            client.submit_with(&request, options)?
+        };
         warn(&job.warnings);
         self.outcome.deliver(&self.connection, &client, job)
     }

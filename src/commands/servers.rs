@@ -9,7 +9,8 @@ use proofyard_workload::ProvingKeyStore;
 
 use crate::cluster::{Cluster, CoordinatorRole, GpuRole};
 use crate::flags::{
-    ApiFlags, DeviceFlags, GraceFlag, NodeFlags, ParamFlags, RedisFlags, StateFlags, SynthFlags,
+    ApiFlags, CircomFlag, DeviceFlags, GraceFlag, NodeFlags, ParamFlags, RedisFlags, StateFlags,
+    SynthFlags,
 };
 use crate::listeners;
 use crate::logging::LogFlag;
@@ -24,19 +25,28 @@ struct Joining {
     store: RedisFlags,
     #[command(flatten)]
     state: StateFlags,
+    #[command(flatten)]
+    circom: CircomFlag,
 }
 
 impl Joining {
-    fn cluster(&self) -> Result<Cluster> {
+    fn cluster(self) -> Result<Cluster> {
         let queue = self.state.redis_queue(&self.store)?;
-        Ok(Cluster::on(queue, self.state.data.clone()))
+        Ok(Cluster {
+            circom: self.circom,
+            ..Cluster::on(queue, self.state.data)
+        })
     }
 }
 
 /// A damaged or unofficial key stops the start. Missing ones may still arrive.
-fn checked_store(params: &ParamFlags, state: &StateFlags) -> Result<Arc<ParamStore>> {
+fn checked_store(
+    params: &ParamFlags,
+    state: &StateFlags,
+    circom: &CircomFlag,
+) -> Result<Arc<ParamStore>> {
     let store = params.store(state.data.cache());
-    if store.check_keys()?.is_empty() && store.circuits().is_empty() {
+    if store.check_keys()?.is_empty() && store.circuits().is_empty() && !circom.is_given() {
         tracing::warn!("{}", store.why_empty());
     }
     Ok(store)
@@ -63,11 +73,13 @@ pub struct Up {
     #[command(flatten)]
     pub params: ParamFlags,
     #[command(flatten)]
+    pub circom: CircomFlag,
+    #[command(flatten)]
     pub devices: DeviceFlags,
     #[command(flatten)]
     pub synth: SynthFlags,
     #[command(flatten)]
-    node: NodeFlags,
+    pub node: NodeFlags,
     #[command(flatten)]
     pub state: StateFlags,
     #[command(flatten)]
@@ -76,7 +88,7 @@ pub struct Up {
 
 impl Up {
     pub fn run(self) -> Result<()> {
-        let params = checked_store(&self.params, &self.state)?;
+        let params = checked_store(&self.params, &self.state, &self.circom)?;
         let is_alone = self.store.redis.is_none();
         let workload = FilecoinWorkload::new(params.clone(), is_alone);
         let coordinator = CoordinatorRole::new(&self.api, workload)?;
@@ -100,6 +112,7 @@ impl Up {
             queue,
             node: self.node,
             data: self.state.data,
+            circom: self.circom,
             coordinator: Some(coordinator),
             synth: Some(self.synth),
             gpu: Some(gpu),
@@ -125,7 +138,7 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn run(self) -> Result<()> {
-        let params = checked_store(&self.params, &self.joining.state)?;
+        let params = checked_store(&self.params, &self.joining.state, &self.joining.circom)?;
         let workload = FilecoinWorkload::new(params, false);
         Cluster {
             node: NodeFlags {
@@ -189,7 +202,11 @@ impl GpuNode {
     pub fn run(self) -> Result<()> {
         let params = self.params.store(self.joining.state.data.cache());
         let has_a_file = !params.circuits().is_empty() || !params.unfinished().is_empty();
-        ensure!(has_a_file, "{}", params.why_empty());
+        ensure!(
+            has_a_file || self.joining.circom.is_given(),
+            "{}",
+            params.why_empty()
+        );
         params.check_keys()?;
         let port = listeners::assignments("--listen", &self.listen, self.advertise)?;
         let gpu = GpuRole {

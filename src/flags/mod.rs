@@ -11,7 +11,7 @@ pub use api::{ApiFlags, DEFAULT_LISTEN};
 use clap::Args;
 pub use devices::{DeviceName, Selection};
 pub use nodes::{BackendFlag, DeviceFlags, GraceFlag, NodeFlags, SynthFlags};
-pub use storage::{DataFlag, FolderFlag, ParamFlags, RedisFlags, StateFlags};
+pub use storage::{CircomFlag, DataFlag, FolderFlag, ParamFlags, RedisFlags, StateFlags};
 
 /// A group's defaults, for a cluster that a command starts for itself. The environment is not read.
 pub fn defaults<T: Args + clap::FromArgMatches>() -> T {

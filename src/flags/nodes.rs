@@ -1,10 +1,13 @@
 //! The flags of synth nodes and GPU nodes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum, value_parser};
+use proofyard_circom_jobs::Limits;
+use proofyard_gpu_node::CircuitFilter;
 use proofyard_groth16::cpu::CpuBackend;
 use proofyard_groth16::{Backend, host_memory};
 
@@ -13,6 +16,8 @@ use super::only::Circuits;
 use crate::node_names;
 
 const STEP_LIMIT: Duration = Duration::from_secs(180);
+/// All that its 32-bit addresses reach.
+const MAX_WASM_MEMORY: u64 = 4 << 30;
 const CPU_PROVING_LIMIT: Duration = Duration::from_secs(6 * 3600);
 
 /// The name and time limits of either kind of node.
@@ -113,7 +118,7 @@ pub struct DeviceFlags {
     /// With two, one prepares while the other runs kernels. With more, up to 8, their partitions share more of the work
     #[arg(long, env = "PROOFYARD_WORKERS_PER_DEVICE", value_name = "N", default_value_t = 2, value_parser = value_parser!(u8).range(1..=8))]
     pub workers_per_device: u8,
-    /// Take only these kinds or circuits, such as wpost,winning [default: all that there are parameters for]
+    /// Take only these kinds or circuits, such as wpost,winning or circom [default: all that there are parameters for]
     #[arg(
         long,
         env = "PROOFYARD_ONLY",
@@ -124,10 +129,15 @@ pub struct DeviceFlags {
 }
 
 impl DeviceFlags {
-    /// The names of the circuits that `--only` allows, if it is given.
-    pub fn only(&self) -> Option<Vec<String>> {
-        let circuits = self.only.iter().flat_map(|entry| &entry.0);
-        (!self.only.is_empty()).then(|| circuits.map(ToString::to_string).collect())
+    /// `None` unless `--only` is given.
+    pub fn only(&self) -> Option<CircuitFilter> {
+        if self.only.is_empty() {
+            return None;
+        }
+        let entries = self.only.clone();
+        Some(Arc::new(move |name| {
+            entries.iter().any(|entry| entry.includes(name))
+        }))
     }
 
     /// `--devices`, as it was given.
@@ -171,6 +181,15 @@ impl SynthFlags {
     pub fn memory_bytes(&self) -> u64 {
         self.synth_memory
             .map_or_else(host_memory::total, |limit| limit.0)
+    }
+
+    /// For each worker's circom witness. It stops well before its node would take it to have hung.
+    pub fn calculator_limits(&self, step_limit: Duration) -> Limits {
+        let share = self.memory_bytes() / 2 / u64::from(self.synth_workers);
+        Limits {
+            memory_bytes: share.min(MAX_WASM_MEMORY),
+            time: step_limit * 2 / 3,
+        }
     }
 
     pub fn config(&self, step_limit: Duration) -> proofyard_synth_node::Config {

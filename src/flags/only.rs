@@ -4,20 +4,40 @@ use std::str::FromStr;
 
 use proofyard_filecoin::{CircuitId, Kind};
 
-/// One circuit, or all of a kind.
+/// One of Filecoin's circuits, or all of a kind.
 #[derive(Clone)]
-pub struct Circuits(pub Vec<CircuitId>);
+pub enum Circuits {
+    Filecoin(Vec<CircuitId>),
+    Circom,
+}
+
+impl Circuits {
+    pub fn includes(&self, name: &str) -> bool {
+        match (self, name.parse()) {
+            (Self::Filecoin(circuits), Ok(circuit)) => circuits.contains(&circuit),
+            (Self::Circom, Err(_)) => true,
+            _ => false,
+        }
+    }
+}
 
 impl FromStr for Circuits {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if let Ok(circuit) = text.parse() {
-            return Ok(Self(vec![circuit]));
+        if text
+            .trim()
+            .eq_ignore_ascii_case(proofyard_circom_jobs::KIND)
+        {
+            return Ok(Self::Circom);
         }
-        let kind = Kind::from_any_spelling(text)
-            .map_err(|_| "give kinds such as wpost,winning, or circuits such as porep-32g")?;
+        if let Ok(circuit) = text.parse() {
+            return Ok(Self::Filecoin(vec![circuit]));
+        }
+        let kind = Kind::from_any_spelling(text).map_err(
+            |_| "give kinds such as wpost,winning or circom, or circuits such as porep-32g",
+        )?;
         let of_kind = CircuitId::all().filter(|circuit| circuit.kind == kind);
-        Ok(Self(of_kind.collect()))
+        Ok(Self::Filecoin(of_kind.collect()))
     }
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::BoolishValueParser;
 use clap::{Args, value_parser};
-use proofyard_filecoin::ParamStore;
+use proofyard_circom_jobs::Folder;
+use proofyard_filecoin::{CircuitId, ParamStore};
 use proofyard_membership::Roster;
 use proofyard_queue::Queue;
 use proofyard_store::{EmbeddedStore, Micros, RedisStore};
@@ -153,5 +154,29 @@ pub struct ParamFlags {
 impl ParamFlags {
     pub fn store(&self, cache: Option<PathBuf>) -> Arc<ParamStore> {
         Arc::new(self.folder.store(cache, self.insecure_params))
+    }
+}
+
+/// The folder of circom's circuits.
+#[derive(Args)]
+pub struct CircomFlag {
+    /// Folder of circom circuits: NAME.zkey, and optionally NAME.r1cs and NAME.wasm or NAME_js/NAME.wasm
+    #[arg(long, env = "PROOFYARD_CIRCOM", value_name = "DIR")]
+    circom: Option<PathBuf>,
+}
+
+impl CircomFlag {
+    /// It may be empty, but a mistyped one is refused.
+    pub fn folder(&self) -> Result<Arc<Folder>> {
+        if let Some(path) = &self.circom {
+            path.read_dir()
+                .with_context(|| format!("cannot read the --circom folder {}", path.display()))?;
+        }
+        let is_filecoins = |name: &str| name.parse::<CircuitId>().is_ok();
+        Ok(Arc::new(Folder::new(self.circom.clone(), is_filecoins)))
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.circom.is_some()
     }
 }

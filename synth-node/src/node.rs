@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, Message, WrapFuture};
 use futures_util::StreamExt;
@@ -23,6 +23,8 @@ use crate::outbox::Outbox;
 use crate::routes::{Outlet, Routes, suits};
 use crate::shipper::{Shipper, Transferred};
 use crate::worker::{PlaceFreed, SynthWorker, Synthesize, WorkerEvent, WorkerId};
+
+const PROGRAMS_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Owns the workers, the outboxes, and what it knows of the GPU nodes.
 pub struct SynthNode {
@@ -124,6 +126,21 @@ impl SynthNode {
         self.update_outlets(context);
     }
 
+    /// Looks for files that have come or gone, and again a while after each look.
+    fn read_programs(&mut self, context: &mut Context<Self>) {
+        let synthesizer = self.synthesizer.clone();
+        let read = blocking(move || synthesizer.programs());
+        context.spawn(read.into_actor(self).map(|programs, node, context| {
+            if programs != node.status.programs {
+                node.status.programs = programs;
+                drop(node.member.set_status(node.status.clone()));
+                node.workers[Class::Normal].wake();
+                node.claim(Class::Normal, context);
+            }
+            context.run_later(PROGRAMS_INTERVAL, Self::read_programs);
+        }));
+    }
+
     fn wanted_circuits(&self, class: Class) -> Vec<CircuitSpec> {
         let mut circuits = Vec::new();
         for Outlet { circuit, .. } in self.outlets.borrow().iter() {
@@ -160,10 +177,12 @@ impl SynthNode {
         }
         let member = self.member.clone();
         let nodes = self.routes.nodes.clone();
+        let status = self.status.clone();
         let claimed = blocking(move || {
             member.claim(|claimer| {
                 claimer.synthesis(class, &circuits, &|job, partition| {
-                    suits(member.name(), &nodes, &job.spec.circuit, partition)
+                    status.can_run(job.spec.program.as_ref())
+                        && suits(member.name(), &nodes, &job.spec, partition)
                 })
             })
         });
@@ -226,6 +245,7 @@ impl Actor for SynthNode {
         context.add_message_stream(Roster::of(queue).live_nodes().map(Nodes));
         context.add_message_stream(self.member.orders());
         context.add_message_stream(watchdog_ticks(Tick));
+        self.read_programs(context);
     }
 }
 

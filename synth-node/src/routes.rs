@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use proofyard_membership::{Node, least_suspected};
-use proofyard_queue::Partition;
+use proofyard_queue::{Partition, Spec};
 use proofyard_types::{CircuitSpec, PerClass, Role};
 
 use crate::paths::Paths;
@@ -61,15 +61,16 @@ fn provers_of<'a>(nodes: &'a [Node], circuit: &CircuitSpec) -> Vec<&'a Node> {
 
 /// False if the partition may have failed because of the synth node of that name, and another
 /// could take it.
-pub fn suits(name: &str, nodes: &[Node], circuit: &CircuitSpec, partition: &Partition) -> bool {
+pub fn suits(name: &str, nodes: &[Node], job: &Spec, partition: &Partition) -> bool {
     if partition.failures.is_empty() {
         return true;
     }
-    let provers = provers_of(nodes, circuit);
+    let provers = provers_of(nodes, &job.circuit);
     let is_able = |node: &&Node| {
         node.role == Role::Synth
             && !node.draining
-            && node.status.has_room_for(circuit)
+            && node.status.has_room_for(&job.circuit)
+            && node.status.can_run(job.program.as_ref())
             && provers.iter().any(|gpu| node.reaches(gpu))
     };
     let able: Vec<_> = nodes.iter().filter(is_able).collect();

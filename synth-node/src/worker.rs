@@ -8,7 +8,7 @@ use proofyard_membership::Held;
 use proofyard_queue::{Event, PartitionLease};
 use proofyard_supervision::{ExitGuard, start_worker};
 use proofyard_types::{Class, Fault, FaultCode};
-use proofyard_workload::Synthesizer;
+use proofyard_workload::{SynthesisError, Synthesizer};
 
 /// Which of a node's workers.
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +74,7 @@ impl SynthWorker {
     fn synthesize(&self, task: &Synthesize) -> Option<Assignment> {
         let held = &task.held;
         let lease = held.lease;
-        let Some(input) = held.with_retry(|queue| queue.input(lease.job, lease.partition))? else {
+        let Some(input) = held.with_retry(|queue| queue.input(&held.job, lease.partition))? else {
             let detail = "the partition's input is gone from the store; submit the job again";
             held.abort(Fault::new(FaultCode::InputLost, detail));
             return None;
@@ -82,7 +82,7 @@ impl SynthWorker {
 
         self.node.do_send(WorkerEvent::StepBegan(lease));
         let step = ExitGuard::new(self.node.clone(), WorkerEvent::StepEnded(lease));
-        let outcome = self.synthesizer.synthesize_compact(&input);
+        let outcome = self.synthesizer.attempt(&input);
         drop(step);
 
         let takers = task.takers.clone();
@@ -92,8 +92,8 @@ impl SynthWorker {
                 return Some(assignment);
             }
             Ok(_) => {}
-            // The input was checked when it was admitted, so this node may be the cause.
-            Err(refusal) => held.fail(held.here(refusal.into())),
+            Err(SynthesisError::OfNode(fault)) => held.fail(held.here(fault)),
+            Err(SynthesisError::OfJob(fault)) => held.abort(fault),
         }
         None
     }

@@ -17,6 +17,7 @@ const OURS: &[(&str, &[&str])] = &[
     ("queue", &["store", "types"]),
     ("membership", &["queue", "store", "supervision", "types"]),
     ("circom", &["groth16"]),
+    ("circom-jobs", &["circom", "groth16", "types", "workload"]),
     ("wire", &["groth16"]),
     ("workload", &["groth16", "types"]),
     ("cuda", &["circom", "groth16"]),
@@ -67,9 +68,10 @@ const OURS: &[(&str, &[&str])] = &[
 ];
 
 /// Libraries, by the start of their names, and the only crates that may import them.
-const CONFINED: [(&[&str], &[&str]); 6] = [
+const CONFINED: [(&[&str], &[&str]); 7] = [
     (&["cust"], &["cuda"]),
     (&["filecoin-", "storage-proofs-", "neptune"], &["filecoin"]),
+    (&["wasmi"], &["circom-jobs"]),
     (&["redis", "redb"], &["store"]),
     (&["actix-web", "tonic"], &["coordinator"]),
     (&["bellperson"], &["filecoin", "groth16", "prover-suite"]),

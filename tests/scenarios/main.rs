@@ -8,6 +8,7 @@ mod bad_input;
 #[cfg(feature = "fault-tests")]
 mod broken_nodes;
 mod circom;
+mod circom_cluster;
 #[cfg(feature = "redis-tests")]
 mod cluster;
 mod commands;

@@ -88,7 +88,7 @@ class Cluster:
         self._folder.cleanup()
 
     def fault(self, name: str, *, on: bool = True) -> None:
-        """See src/faults.rs."""
+        """See src/faults/mod.rs."""
         (Path.touch if on else Path.unlink)(self._home / name)
 
     def call(self, method: str, path: str, body: object = None, token: str = "") -> requests.Response:

@@ -79,7 +79,7 @@ impl Workload for Scripted {
         vec![circuit(Class::Normal)]
     }
 
-    fn verify(&self, _: &str, _: &str, statement: &[u8], _: &ProofBytes) -> Result<bool> {
+    fn verify(&self, _: &str, _: &str, statement: &[u8], _: &[u8]) -> Result<bool> {
         self.verifications.fetch_add(1, SeqCst);
         if self.lacks_key {
             return Err(Code::MissingParameters.because("no key"));
@@ -192,7 +192,7 @@ async fn a_full_queue_refuses_one_caller_and_lets_another_wait_until_there_is_ro
 
     cluster.queue.cancel(first.id).unwrap();
     let job = patient.await.unwrap().unwrap();
-    assert_eq!(cluster.queue.input(job.id, 0).unwrap().unwrap(), b"d");
+    assert_eq!(cluster.queue.input(&job, 0).unwrap().unwrap(), b"d");
     await_waiting_bytes(&coordinator, 0).await;
 }
 

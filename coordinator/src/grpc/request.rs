@@ -44,9 +44,6 @@ pub fn decode(mut call: SubmitProofRequest) -> Answer<JobRequest> {
         sector_number: Some(call.sector_number),
         partition_index: Some(call.partition_index.into()),
         priority,
-        aggregate: None,
-        deadline_ms: None,
-        unknown_fields: Vec::new(),
         label: (!label.is_empty()).then(|| label.into()),
         randomness: given(call.randomness),
         comm_r_old: given(call.comm_r_old),
@@ -54,6 +51,7 @@ pub fn decode(mut call: SubmitProofRequest) -> Answer<JobRequest> {
         comm_d_new: given(call.comm_d_new),
         vanilla_proof: given(call.vanilla_proof),
         vanilla_proofs: Some(call.vanilla_proofs.into_iter().map(Vec::from).collect()),
+        ..JobRequest::default()
     })
 }
 

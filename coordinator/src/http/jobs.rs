@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use super::access;
 use super::query::Parameters;
-use super::schemas::{JobId, RawBytes};
+use super::schemas::{CircomProof, JobId, RawBytes};
 use crate::caller::Caller;
 use crate::problem::{Answer, ProblemCode};
 use crate::seats::Seats;
@@ -64,7 +64,10 @@ pub async fn show_job(
 #[utoipa::path(
     get, path = "/v1/jobs/{id}/proof", tag = "jobs", params(JobId),
     responses(
-        (status = 200, body = inline(RawBytes), content_type = "application/octet-stream", description = "As the stock prover returns it"),
+        (
+            status = 200, description = "As the stock prover returns it, or for circom as snarkjs's two files have it",
+            content((inline(RawBytes) = "application/octet-stream"), (inline(CircomProof) = "application/json")),
+        ),
         (status = 409, description = "The job is not done"),
     ),
 )]
@@ -75,17 +78,20 @@ pub async fn proof(
 ) -> Answer<HttpResponse> {
     let id = job_id(&request)?;
     let job = service.job(&caller, id, Class::Normal).await?;
-    download(job.proof(), job)
+    download(&service, job.proof(), job)
 }
 
 /// Download the proofs of a job's partitions
 ///
-/// They are 192 bytes each, in order, as the stock `seal_commit_phase2_circuit_proofs` returns them.
+/// For Filecoin they are 192 bytes each, in order, as the stock `seal_commit_phase2_circuit_proofs` returns them.
 /// Only a non-interactive PoRep that is aggregated has another proof than these.
 #[utoipa::path(
     get, path = "/v1/jobs/{id}/partition-proofs", tag = "jobs", params(JobId),
     responses(
-        (status = 200, body = inline(RawBytes), content_type = "application/octet-stream", description = "One after another"),
+        (
+            status = 200, description = "One after another",
+            content((inline(RawBytes) = "application/octet-stream"), (inline(CircomProof) = "application/json")),
+        ),
         (status = 409, description = "Some are not verified yet"),
     ),
 )]
@@ -96,15 +102,19 @@ pub async fn partition_proofs(
 ) -> Answer<HttpResponse> {
     let id = job_id(&request)?;
     let job = service.job(&caller, id, Class::Normal).await?;
-    download(job.partition_proofs().map(|proofs| proofs.concat()), job)
+    download(
+        &service,
+        job.partition_proofs().map(|proofs| proofs.concat()),
+        job,
+    )
 }
 
 /// A job's proof, or why it has none.
-fn download(bytes: Option<Vec<u8>>, job: Job) -> Answer<HttpResponse> {
+fn download(service: &Service, bytes: Option<Vec<u8>>, job: Job) -> Answer<HttpResponse> {
     let id = job.id;
     if let Some(bytes) = bytes {
         return Ok(HttpResponse::Ok()
-            .content_type("application/octet-stream")
+            .content_type(service.workload.proof_type(&job.spec.kind))
             .body(bytes));
     }
     let why = match job.ending {
@@ -139,7 +149,11 @@ pub async fn cancel(
 /// submitted again meanwhile, the reply is that job, and this one stays stopped.
 #[utoipa::path(
     post, path = "/v1/jobs/{id}/retry", tag = "jobs", params(JobId),
-    responses((status = 200, body = JobView, description = "The job"), (status = 429, description = "The backlog or the tenant is at its limit")),
+    responses(
+        (status = 200, body = JobView, description = "The job"),
+        (status = 409, description = "It is a circom job, whose witness is gone"),
+        (status = 429, description = "The backlog or the tenant is at its limit"),
+    ),
 )]
 pub async fn retry(
     service: Data<Service>,

@@ -28,7 +28,7 @@ impl IntoResponses for Submitted {
             ("413", "The body is over 1 GiB"),
             (
                 "422",
-                "The job cannot be proved: its vanilla proof or its miner is wrong, or parameters are missing",
+                "The job cannot be proved: its vanilla proof or its miner is wrong, or its circuit's files are missing",
             ),
             ("429", "The backlog or the tenant is at its limit"),
         ];
@@ -73,6 +73,15 @@ pub struct JobRequestSchema {}
 /// Any JSON object.
 #[derive(ToSchema)]
 pub struct AnyObject {}
+
+/// What snarkjs writes to proof.json and to public.json.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes")]
+pub struct CircomProof {
+    #[schema(inline)]
+    proof: AnyObject,
+    public: Vec<String>,
+}
 
 /// Plain bytes.
 #[derive(ToSchema)]

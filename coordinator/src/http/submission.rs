@@ -12,7 +12,9 @@ use proofyard_workload::{JobOverrides, JobRequest, catching_panics};
 
 use super::body::unknown_field;
 use super::query::Parameters;
-use super::schemas::{AnyObject, JobOptions, JobRequestSchema, MinerAndSector, Submitted};
+use super::schemas::{
+    AnyObject, JobOptions, JobRequestSchema, MinerAndSector, RawBytes, Submitted,
+};
 use crate::actors::WhenFull;
 use crate::admission::Sender;
 use crate::caller::Caller;
@@ -33,7 +35,7 @@ enum Form {
 /// Submit a job
 ///
 /// The same content again gives the same job, at the higher of the two priorities and the later of
-/// the two deadlines, unless that one failed or was cancelled.
+/// the two deadlines, unless that one failed or was cancelled. A circom job is always a new one.
 #[utoipa::path(post, path = "/v1/jobs", tag = "jobs", request_body = JobRequestSchema, params(JobOptions), responses(Submitted))]
 pub async fn submit(
     service: Data<Service>,
@@ -44,14 +46,15 @@ pub async fn submit(
     take(&service, caller, &request, payload, Form::Job).await
 }
 
-/// Submit a file as a sealing tool wrote it
+/// Submit a file as another tool wrote it
 ///
 /// It may be a job, a lotus-bench `c1.json`, a bare commit-1 output or a damocles C2 or
-/// SnapProve task.
+/// SnapProve task. With `circuit`, it is a circom circuit's `.wtns` file or its input's JSON.
 /// The parameters win over the file.
 #[utoipa::path(
-    post, path = "/v1/job-files", tag = "jobs", request_body = inline(AnyObject), responses(Submitted),
-    params(MinerAndSector, JobOptions, ("label" = Option<String>, Query)),
+    post, path = "/v1/job-files", tag = "jobs", 
+    request_body(content((inline(AnyObject) = "application/json"), (inline(RawBytes) = "application/octet-stream"))), responses(Submitted),
+    params(MinerAndSector, JobOptions, ("label" = Option<String>, Query), ("circuit" = Option<String>, Query)),
 )]
 pub async fn submit_file(
     service: Data<Service>,
@@ -91,17 +94,19 @@ async fn enqueue(
     let Upload { body, permit } = read_body(service, request, payload).await?;
     let query = Parameters::of(request)?;
     let overrides = match form {
-        Form::Job => None,
-        Form::File => Some(JobOverrides {
+        Form::Job => JobOverrides::default(),
+        Form::File => JobOverrides {
             miner: query.miner()?,
             sector: query.number("sector")?,
             label: query.text("label")?,
-        }),
+        },
     };
+    let circuit = query.text("circuit")?;
     let workload = service.workload.clone();
-    let decode = move || match overrides {
-        None => workload.decode_json(&body),
-        Some(overrides) => workload.decode_file(&body, &overrides),
+    let decode = move || match (circuit, form) {
+        (Some(circuit), _) => workload.decode_witness(&circuit, &body, &overrides),
+        (None, Form::Job) => workload.decode_json(&body),
+        (None, Form::File) => workload.decode_file(&body, &overrides),
     };
     let wanted = with_options(off_thread(|| catching_panics(decode)).await??, &query)?;
 

@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 use proofyard_membership::Node;
-use proofyard_queue::Job;
+use proofyard_queue::{Job, Spec};
 use proofyard_store::Micros;
 use proofyard_types::{CircuitSpec, Fault, PartitionState, Role};
 
@@ -25,21 +25,26 @@ pub fn waiting_for(job: &Job, nodes: &[Node], now: Micros) -> Option<String> {
         None
     } else if verification_is_overdue(job, now) {
         let circuit = &spec.circuit;
+        let key = if job.spec.has_users_witness {
+            ".zkey"
+        } else {
+            ".vk"
+        };
         Some(format!(
-            "a coordinator with the .vk file of {circuit} that admitted it; see the coordinator's log"
+            "a coordinator with the {key} file of {circuit} that admitted it; see the coordinator's log"
         ))
     } else if job.partition_proofs().is_some() {
         Some("aggregation, on a coordinator that has the snarkpack key".into())
     } else if at_rest < job.partitions.len() {
         None
     } else if !nodes.iter().any(|node| node.proves(spec)) {
-        Some(missing_gpu(spec, &of_role(nodes, Role::Gpu)))
+        Some(missing_gpu(&job.spec, &of_role(nodes, Role::Gpu)))
     } else if let Some(path) = missing_path(spec, nodes) {
         Some(path)
     } else if ready > 0 {
         Some("a free GPU worker".into())
     } else {
-        Some(missing_synth(spec, &of_role(nodes, Role::Synth)))
+        Some(missing_synth(&job.spec, &of_role(nodes, Role::Synth)))
     }
 }
 
@@ -64,7 +69,8 @@ fn missing_path(spec: &CircuitSpec, nodes: &[Node]) -> Option<String> {
     })
 }
 
-fn missing_gpu(spec: &CircuitSpec, nodes: &[&Node]) -> String {
+fn missing_gpu(job: &Spec, nodes: &[&Node]) -> String {
+    let spec = &job.circuit;
     let circuit = &spec.circuit;
     let offers_any_key = |node: &Node| {
         node.status
@@ -90,6 +96,10 @@ fn missing_gpu(spec: &CircuitSpec, nodes: &[&Node]) -> String {
         format!(
             "a GPU node with the coordinator's parameters of {circuit}: {name} has other parameters"
         )
+    } else if job.has_users_witness {
+        format!(
+            "a GPU node that can load {circuit}: put {circuit}.zkey in the --circom folder of one"
+        )
     } else {
         format!(
             "a GPU node that can load {circuit}: run `proofyard params fetch {circuit}` on one, or see its log"
@@ -109,7 +119,9 @@ fn missing_sound_device(node: &Node) -> Option<String> {
     ))
 }
 
-fn missing_synth(spec: &CircuitSpec, nodes: &[&Node]) -> String {
+fn missing_synth(job: &Spec, nodes: &[&Node]) -> String {
+    let spec = &job.circuit;
+    let has_program = |node: &&&Node| node.status.can_run(job.program.as_ref());
     let working: Vec<_> = nodes.iter().filter(|node| !node.draining).collect();
     if nodes.is_empty() {
         "a synth node: none is running; start `proofyard synth-node`".into()
@@ -118,6 +130,9 @@ fn missing_synth(spec: &CircuitSpec, nodes: &[&Node]) -> String {
     } else if !working.iter().any(|node| node.status.has_room_for(spec)) {
         let size = ByteSize(working[0].status.assignment_bytes(spec));
         format!("a synth node with more memory: none has room to build an assignment of {size}")
+    } else if !working.iter().any(has_program) {
+        let circuit = &spec.circuit;
+        format!("a synth node with the coordinator's {circuit}.wasm in its --circom folder")
     } else {
         "its turn".into()
     }

@@ -6,6 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proofyard_types::{Priority, Tenant, TokenRole};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use ureq::http::Method;
 use uuid::Uuid;
 
@@ -56,15 +57,37 @@ impl Client {
     }
 
     pub fn submit_with(&self, job: &[u8], options: JobOptions) -> Result<JobView> {
-        let query = query([
+        self.upload("/v1/jobs", [], job, options)
+    }
+
+    /// For `POST /v1/job-files`. With a circuit, `file` is its witness or its input.
+    pub fn submit_file(
+        &self,
+        file: &[u8],
+        circuit: Option<&str>,
+        label: Option<&str>,
+        options: JobOptions,
+    ) -> Result<JobView> {
+        let parameters = [("circuit", text(circuit)), ("label", text(label))];
+        self.upload("/v1/job-files", parameters, file, options)
+    }
+
+    fn upload(
+        &self,
+        route: &str,
+        parameters: impl IntoIterator<Item = (&'static str, Option<String>)>,
+        job: &[u8],
+        options: JobOptions,
+    ) -> Result<JobView> {
+        let query = query(parameters.into_iter().chain([
             ("priority", text(options.priority)),
             ("deadline_ms", text(options.deadline_ms)),
             ("aggregate", text(options.aggregate)),
-        ]);
+        ]));
         // A refusal in the middle of a large upload would show only as a broken connection.
         let is_in_vain = job.len() > SMALL_BODY_BYTES && !self.may_submit()?;
         let body = if is_in_vain { &[] } else { job };
-        self.json(Method::POST, &format!("/v1/jobs?{query}"), body)
+        self.json(Method::POST, &format!("{route}?{query}"), body)
     }
 
     fn may_submit(&self) -> Result<bool> {
@@ -204,7 +227,11 @@ impl Client {
     /// A proxy's page must not pass for a proof.
     fn download(&self, path: &str) -> Result<Vec<u8>> {
         self.transport.call(&get(path), |media_type, answer| {
-            if !media_type.starts_with("application/octet-stream") {
+            let is_raw = media_type.starts_with("application/octet-stream");
+            let is_circoms = || {
+                serde_json::from_slice::<Value>(&answer).is_ok_and(|json| json["proof"].is_object())
+            };
+            if !is_raw && !is_circoms() {
                 return Err(format!("it sent {media_type:?} for a proof"));
             }
             Ok(answer)

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use proofyard_groth16::Assignment;
+use serde_json::Value;
 
-use crate::curve::{Bls12381, Bn254, CurveName};
+use crate::curve::{Bls12381, Bn254, CurveName, decimal};
 use crate::error::Result;
 use crate::proof::{Proof, ProofJson};
 use crate::r1cs::R1cs;
@@ -79,6 +80,12 @@ impl AnyKey {
     fn assignment_in(&self, sections: &Sections) -> Result<Assignment> {
         let witness = on_curve!(self, key => Witness::read(sections, key))?;
         Ok(wtns::pack(witness.values())?)
+    }
+
+    /// As public.json has them, for an assignment that this key has read.
+    pub fn public_signals(&self, assignment: &Assignment) -> Value {
+        let values = wtns::values_of(assignment, self.shape().first_private());
+        values[1..].iter().map(|value| decimal(value)).collect()
     }
 
     /// Refuses one whose curve or counts are not this key's.

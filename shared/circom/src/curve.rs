@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use ff::{Field, PrimeField};
-use group::cofactor::CofactorGroup;
+use group::Group;
 use halo2curves::serde::SerdeObject;
 use halo2curves::{CurveAffine, bls12381, bn256};
 use num_bigint::BigUint;
@@ -156,7 +156,7 @@ macro_rules! quadratic_element {
 quadratic_element!(bn256::Fq2: bn256::Fq, bls12381::Fq2: bls12381::Fq);
 
 /// An affine point of G1 or G2. Infinity is (0, 0), in memory as in a key.
-pub trait Point: CurveAffine<Base: Element, CurveExt: CofactorGroup> {
+pub trait Point: CurveAffine<Base: Element> {
     const BYTES: usize = 2 * Self::Base::BYTES;
 
     fn unchecked(x: Self::Base, y: Self::Base) -> Self;
@@ -199,8 +199,20 @@ pub trait Point: CurveAffine<Base: Element, CurveExt: CofactorGroup> {
         let x = Self::Base::from_json(&json[0])?;
         let y = Self::Base::from_json(&json[1])?;
         let point = Self::from_xy(x, y).into_option()?;
-        let is_in_group = bool::from(point.to_curve().is_torsion_free());
-        (is_in_group && !point.is_infinity()).then_some(point)
+        (point.is_in_group() && !point.is_infinity()).then_some(point)
+    }
+
+    /// By doubling and adding. On BN254, the library's own check prints to standard output.
+    fn is_in_group(&self) -> bool {
+        let order = BigUint::from_bytes_le(&prime::<Self::ScalarExt>());
+        let mut multiple = Sum::<Self>::identity();
+        for bit in (0..order.bits()).rev() {
+            multiple = multiple.double();
+            if order.bit(bit) {
+                multiple += *self;
+            }
+        }
+        multiple.is_identity().into()
     }
 }
 

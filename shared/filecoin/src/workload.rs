@@ -161,15 +161,12 @@ impl Workload for FilecoinWorkload {
         self.store.circuits_with(ParamName::Key)
     }
 
-    fn verify(
-        &self,
-        circuit: &str,
-        key: &str,
-        statement: &[u8],
-        proof: &ProofBytes,
-    ) -> Result<bool> {
+    fn verify(&self, circuit: &str, key: &str, statement: &[u8], proof: &[u8]) -> Result<bool> {
         let key = self.named_key(CircuitId::known(circuit)?, key)?;
-        Ok(key.verifier.accepts(&read_statement(statement)?, proof))
+        let inputs = read_statement(statement)?;
+        Ok(proof
+            .as_array()
+            .is_some_and(|proof| key.verifier.accepts(&inputs, proof)))
     }
 
     fn aggregate(

@@ -49,6 +49,9 @@ pub struct Status {
     /// A synth node's: the circuits whose assignments it makes in a compact form, and their sizes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub compact_bytes: BTreeMap<String, u64>,
+    /// A synth node's: the files with which it can compute witnesses, as jobs name them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<String>,
     /// A synth node's: the GPU nodes that it cannot send to, each with its address and the cause.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unreachable: BTreeMap<String, String>,
@@ -160,6 +163,11 @@ impl Status {
         self.assignment_bytes(circuit) <= self.max_assignment_bytes
     }
 
+    /// Whether this synth node has the program that a job needs, if it needs one.
+    pub fn can_run(&self, program: Option<&String>) -> bool {
+        program.is_none_or(|program| self.programs.contains(program))
+    }
+
     /// Whether it differs in something that others wait for or act on, and not only in its
     /// measurements.
     pub(crate) fn is_news_after(&self, earlier: &Self) -> bool {
@@ -167,6 +175,7 @@ impl Status {
             now.loaded != then.loaded || now.set_aside != then.set_aside
         };
         self.offers != earlier.offers
+            || self.programs != earlier.programs
             || self.unreachable != earlier.unreachable
             || self.unusable != earlier.unusable
             || self.advice != earlier.advice

@@ -6,6 +6,7 @@ pub mod circom;
 mod derived;
 mod loaded;
 mod random_circuit;
+pub mod square;
 mod stock_params;
 mod window_post;
 

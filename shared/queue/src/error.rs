@@ -22,6 +22,8 @@ pub enum Error {
         "deadline_ms is {deadline_ms}, which has passed: it counts milliseconds since 1970, now {now_ms}"
     )]
     DeadlinePassed { deadline_ms: u64, now_ms: u64 },
+    #[error("the witness of job {0} was deleted when it ended; submit it again")]
+    WitnessDeleted(Uuid),
 }
 
 impl Error {

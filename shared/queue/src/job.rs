@@ -29,6 +29,13 @@ pub struct Spec {
     pub tenant: Tenant,
     #[serde(default, skip_serializing_if = "Due::is_never")]
     pub due: Due,
+    /// Its input is a user's witness, or gives one. That is a secret, which goes when the job ends
+    /// in any way, and nobody has checked it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_users_witness: bool,
+    /// The file that a synth node needs to compute its witness.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
 }
 
 impl Spec {

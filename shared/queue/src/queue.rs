@@ -99,8 +99,8 @@ impl Queue {
     }
 
     /// What a synth node makes the partition's assignment from. `None` once the job is done.
-    pub fn input(&self, id: Uuid, partition: usize) -> Result<Option<Vec<u8>>> {
-        Ok(self.store.value(&input_key(id, partition))?)
+    pub fn input(&self, job: &Job, partition: usize) -> Result<Option<Vec<u8>>> {
+        Ok(self.store.value(&input_key(job, partition))?)
     }
 
     /// The public inputs that the partition's proof is verified against.

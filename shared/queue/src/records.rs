@@ -1,6 +1,6 @@
 //! The keys and values that a job has in the store.
 
-use proofyard_store::{Batch, encode};
+use proofyard_store::{Batch, SECRET_PREFIX, encode};
 use proofyard_types::State;
 use uuid::Uuid;
 
@@ -20,7 +20,11 @@ pub fn content_key(spec: &Spec) -> String {
     format!("content:{}:{}", spec.content, tenants::in_key(&spec.tenant))
 }
 
-pub fn input_key(id: Uuid, partition: usize) -> String {
+pub fn input_key(job: &Job, partition: usize) -> String {
+    let id = job.id;
+    if job.spec.has_users_witness {
+        return format!("{SECRET_PREFIX}{id}-{partition}");
+    }
     format!("input:{id}:{partition}")
 }
 
@@ -36,7 +40,7 @@ pub fn changes(before: Option<&Job>, after: Option<&Job>) -> Batch {
     let drops_inputs = had_inputs && job.input_bytes == 0;
     if drops_inputs || after.is_none_or(|job| job.state() == State::Done) {
         for partition in 0..job.partitions.len() {
-            write.push((input_key(job.id, partition), None));
+            write.push((input_key(job, partition), None));
             write.push((statement_key(job.id, partition), None));
         }
     }

@@ -55,7 +55,7 @@ impl Submission {
         for (partition, blobs) in self.partitions.iter().enumerate() {
             batch
                 .write
-                .push((input_key(job.id, partition), Some(blobs.input.clone())));
+                .push((input_key(job, partition), Some(blobs.input.clone())));
             batch.write.push((
                 statement_key(job.id, partition),
                 Some(blobs.statement.clone()),
@@ -125,6 +125,9 @@ impl Queue {
             let job = self.job(id)?;
             if !job.is_stopped() {
                 return Ok(job);
+            }
+            if job.spec.has_users_witness {
+                return Err(Error::WitnessDeleted(id));
             }
             let latest = self.store().record::<Uuid>(&content_key(&job.spec))?;
             if let Some(twin) = latest

@@ -1,4 +1,4 @@
-//! A store in one file, for one process.
+//! A store in one file, for one process. Its secrets are in a folder beside that.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -15,7 +15,8 @@ use redb::{
 };
 
 use crate::error::{Error, Result};
-use crate::store::{Batch, Micros, Plan, Store};
+use crate::secret_files::SecretFiles;
+use crate::store::{Batch, Micros, Plan, SECRET_PREFIX, Store};
 use crate::wakeups::Wakeups;
 
 const VALUES: TableDefinition<&str, &[u8]> = TableDefinition::new("values");
@@ -30,6 +31,8 @@ pub struct EmbeddedStore {
     path: PathBuf,
     /// After an I/O error, such as a full disk, redb refuses all work until it is opened again.
     database: RwLock<Option<Database>>,
+    /// The database has an empty value for each.
+    secrets: SecretFiles,
     wakeups: Wakeups,
 }
 
@@ -82,10 +85,12 @@ impl EmbeddedStore {
         let store = Self {
             path: path.into(),
             database: RwLock::new(Some(database)),
+            secrets: SecretFiles::beside(path),
             wakeups: Wakeups::default(),
         };
         // Creates the tables, which readers expect.
         store.commit(Batch::default())?;
+        store.with_database(|database| store.remove_stray_secrets(database))?;
         Ok(store)
     }
 
@@ -105,6 +110,51 @@ impl EmbeddedStore {
         // Closed first, to release the file's lock.
         *database = None;
         *database = open_database(&self.path).ok();
+        if let Some(database) = &*database {
+            let _ = self.remove_stray_secrets(database);
+        }
+    }
+
+    /// A crash or a failed commit leaves them. No write may be under way.
+    fn remove_stray_secrets(&self, database: &Database) -> RedbResult<()> {
+        let values = database.begin_read()?.open_table(VALUES)?;
+        for key in self.secrets.keys()? {
+            if is_secret(&key) && values.get(key.as_str())?.is_none() {
+                self.secrets.remove(&key)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read(
+        &self,
+        values: &impl ReadableTable<&'static str, &'static [u8]>,
+        keys: &[String],
+    ) -> RedbResult<Vec<Option<Vec<u8>>>> {
+        let mut found = Vec::new();
+        for key in keys {
+            found.push(match values.get(key.as_str())? {
+                Some(_) if is_secret(key) => self.secrets.read(key)?,
+                value => value.map(|value| value.value().to_vec()),
+            });
+        }
+        Ok(found)
+    }
+
+    /// A secret's file is there for as long as the database names it.
+    fn commit_with_secrets(&self, transaction: WriteTransaction, batch: &Batch) -> RedbResult<()> {
+        let secrets = || batch.write.iter().filter(|(key, _)| is_secret(key));
+        for (key, value) in secrets() {
+            if let Some(value) = value {
+                self.secrets.write(key, value)?;
+            }
+        }
+        write(&transaction, batch)?;
+        transaction.commit()?;
+        for (key, _) in secrets().filter(|(_, value)| value.is_none()) {
+            self.secrets.remove(key)?;
+        }
+        Ok(())
     }
 }
 
@@ -117,7 +167,7 @@ impl Store for EmbeddedStore {
     }
 
     fn get(&self, keys: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
-        self.with_database(|database| read(&database.begin_read()?.open_table(VALUES)?, keys))
+        self.with_database(|database| self.read(&database.begin_read()?.open_table(VALUES)?, keys))
     }
 
     fn members(&self, indexes: &[String], after: &str, limit: usize) -> Result<Vec<Vec<String>>> {
@@ -168,11 +218,10 @@ impl Store for EmbeddedStore {
         let planned = self.with_database(|database| {
             // There is one writer at a time, so nothing can change under the plan.
             let transaction = database.begin_write()?;
-            let found = read(&transaction.open_table(VALUES)?, keys)?;
+            let found = self.read(&transaction.open_table(VALUES)?, keys)?;
             let planned = self.now().and_then(|now| plan(&found, now));
             if let Ok(Some(batch)) = &planned {
-                write(&transaction, batch)?;
-                transaction.commit()?;
+                self.commit_with_secrets(transaction, batch)?;
             }
             Ok(planned)
         })?;
@@ -198,22 +247,15 @@ impl Store for EmbeddedStore {
     }
 }
 
-fn read(
-    values: &impl ReadableTable<&'static str, &'static [u8]>,
-    keys: &[String],
-) -> RedbResult<Vec<Option<Vec<u8>>>> {
-    let mut found = Vec::new();
-    for key in keys {
-        let value = values.get(key.as_str())?;
-        found.push(value.map(|value| value.value().to_vec()));
-    }
-    Ok(found)
+fn is_secret(key: &str) -> bool {
+    key.starts_with(SECRET_PREFIX)
 }
 
 fn write(transaction: &WriteTransaction, batch: &Batch) -> RedbResult<()> {
     let mut values = transaction.open_table(VALUES)?;
     for (key, value) in &batch.write {
         match value {
+            Some(_) if is_secret(key) => values.insert(key.as_str(), &[][..])?,
             Some(value) => values.insert(key.as_str(), value.as_slice())?,
             None => values.remove(key.as_str())?,
         };

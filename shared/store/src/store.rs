@@ -10,6 +10,10 @@ use crate::error::Result;
 use crate::json::decode;
 use crate::wakeups::{Topic, Wakeups};
 
+/// Starts the keys whose values should leave no trace once they are deleted. Each is written once,
+/// and would do as a file's name.
+pub const SECRET_PREFIX: &str = "secret-";
+
 /// Microseconds since 1970, by the store's clock, which is the only one that leases depend on.
 pub type Micros = u64;
 

@@ -14,6 +14,8 @@ mod sharded;
 pub use deprecated::{Judge, Library, Listing, Particulars};
 pub use proofyard_types::{CircuitSpec, Fault, Priority};
 pub use refusal::{Code, Refusal, Result, catching_panics};
-pub use request::{JobOverrides, JobRequest, MAX_LABEL_BYTES, RegisteredProof, miner_number};
-pub use roles::{DerivedStatus, ProvingKeyStore, Schema, Synthesizer, Workload};
-pub use sharded::{Shard, Sharded};
+pub use request::{
+    JobOverrides, JobRequest, MAX_LABEL_BYTES, RegisteredProof, Secret, miner_number,
+};
+pub use roles::{DerivedStatus, ProvingKeyStore, Schema, SynthesisError, Synthesizer, Workload};
+pub use sharded::{Handling, Shard, Sharded};

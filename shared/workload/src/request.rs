@@ -38,6 +38,22 @@ pub struct JobRequest {
     pub vanilla_proof: Option<Vec<u8>>,
     /// In bincode: one for each sector of a PoSt, or for each partition of a SnapDeals.
     pub vanilla_proofs: Option<Vec<Vec<u8>>>,
+    /// The name of one of the operator's own circuits.
+    pub circuit: Option<String>,
+    /// A file with the value of each of that circuit's wires.
+    pub witness: Option<Secret>,
+    /// In place of that, the JSON of the signals that it is computed from.
+    pub input: Option<Secret>,
+}
+
+/// Bytes that no log may show.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(pub Vec<u8>);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Secret({} bytes)", self.0.len())
+    }
 }
 
 /// A proof's version and sector size, as the client gave them.

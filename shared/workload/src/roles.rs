@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use proofyard_groth16::derived::DerivedFile;
-use proofyard_groth16::{Assignment, Circuit, ParamFile, ProofBytes};
+use proofyard_groth16::{Assignment, Circuit, CompiledKey, ParamFile, ProofBytes, ProvingKey};
 use proofyard_types::{CircuitSpec, Fault, Priority};
 
-use crate::refusal::Result;
+use crate::refusal::{Code, Result};
 use crate::request::{JobOverrides, JobRequest};
-use crate::sharded::Sharded;
+use crate::sharded::{Handling, Sharded};
 
 /// A piece of the API's OpenAPI description.
 pub type Schema = utoipa::openapi::RefOr<utoipa::openapi::Schema>;
@@ -44,6 +44,16 @@ pub trait Workload: Send + Sync {
     /// Decodes a file that some other tool wrote.
     fn decode_file(&self, file: &[u8], overrides: &JobOverrides) -> Result<JobRequest>;
 
+    /// Decodes a witness, or the input that gives one, for the circuit of that name.
+    fn decode_witness(
+        &self,
+        _circuit: &str,
+        _file: &[u8],
+        _overrides: &JobOverrides,
+    ) -> Result<JobRequest> {
+        Err(Code::InvalidField.because("no circuit here takes a witness"))
+    }
+
     /// Whether a request, if it is sound, is for an express circuit. This call is quick.
     fn is_express(&self, _request: &JobRequest) -> bool {
         false
@@ -52,17 +62,20 @@ pub trait Workload: Send + Sync {
     /// Refuses any request whose partitions could not be proved and verified.
     fn shard(&self, request: JobRequest) -> Result<Sharded>;
 
+    fn handling(&self, _sharded: &Sharded) -> Handling {
+        Handling::default()
+    }
+
+    /// The media type of this kind's proofs.
+    fn proof_type(&self, _kind: &str) -> &'static str {
+        "application/octet-stream"
+    }
+
     /// The circuits whose verifying keys are there now.
     fn circuits(&self) -> Vec<CircuitSpec>;
 
     /// Refuses if the circuit's key is not the one named `key`.
-    fn verify(
-        &self,
-        circuit: &str,
-        key: &str,
-        statement: &[u8],
-        proof: &ProofBytes,
-    ) -> Result<bool>;
+    fn verify(&self, circuit: &str, key: &str, statement: &[u8], proof: &[u8]) -> Result<bool>;
 
     /// Makes one proof of all of a job's verified ones, given each one's statement, and verifies
     /// it.
@@ -74,6 +87,15 @@ pub trait Workload: Send + Sync {
     ) -> Result<Vec<u8>>;
 }
 
+/// Why a partition got no assignment.
+#[derive(Debug)]
+pub enum SynthesisError {
+    /// Every attempt would end so.
+    OfJob(Fault),
+    /// Another node may do better.
+    OfNode(Fault),
+}
+
 /// A synth node's view: witness generation.
 pub trait Synthesizer: Send + Sync {
     /// The values of all of the circuit's variables, given a shard's input.
@@ -83,6 +105,17 @@ pub trait Synthesizer: Send + Sync {
     /// GPU node, and check less.
     fn synthesize_compact(&self, input: &[u8]) -> Result<Assignment> {
         self.synthesize(input)
+    }
+
+    /// That, with whom to blame if it fails. By default the input was checked when it was admitted.
+    fn attempt(&self, input: &[u8]) -> Result<Assignment, SynthesisError> {
+        self.synthesize_compact(input)
+            .map_err(|refusal| SynthesisError::OfNode(refusal.into()))
+    }
+
+    /// Names the files with which it can compute witnesses now. It may read those that are new.
+    fn programs(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// For each circuit that has such a form, the size to count for it in place of
@@ -120,6 +153,18 @@ pub trait ProvingKeyStore: Send + Sync {
     /// The derived file to prove it with, if there is a sound one. The first call may read it whole.
     fn derived(&self, _circuit: &str, _compiled: &Circuit) -> Option<DerivedFile> {
         None
+    }
+
+    /// Those two as one. It is all that a node asks, so a store of other keys has only this.
+    fn proving_key(&self, circuit: &str) -> Result<Box<dyn ProvingKey>> {
+        let (compiled, mut params) = self.open(circuit)?;
+        if let Some(derived) = self.derived(circuit, &compiled) {
+            params = params.with_derived(derived);
+        }
+        Ok(Box::new(CompiledKey {
+            circuit: compiled,
+            params,
+        }))
     }
 
     /// This call is quick.

@@ -28,3 +28,12 @@ pub struct Shard {
     /// result.
     pub statement: Vec<u8>,
 }
+
+/// What a job needs of the services, beyond what every job does.
+#[derive(Debug, Default)]
+pub struct Handling {
+    /// Its input is a user's witness, or gives one. That is a secret, and may break the circuit.
+    pub has_users_witness: bool,
+    /// The one of `Synthesizer::programs` that it needs.
+    pub program: Option<String>,
+}

@@ -22,6 +22,23 @@ pub struct Requests {
     pub winning: Vec<Vec<u8>>,
 }
 
+/// Sends a benchmark's jobs, and gives a second opinion of their proofs.
+pub trait Sender {
+    fn send(&self, client: &Client, request: &[u8]) -> Result<JobView>;
+
+    fn check(&self, request: &[u8], proof: &[u8]) -> Result<()>;
+}
+
+impl Sender for StockVerifier {
+    fn send(&self, client: &Client, request: &[u8]) -> Result<JobView> {
+        Ok(client.submit(request)?)
+    }
+
+    fn check(&self, request: &[u8], proof: &[u8]) -> Result<()> {
+        StockVerifier::check(self, request, proof)
+    }
+}
+
 /// How long each part of [`Requests`] took, and what the cluster reported.
 pub struct Measurements {
     pub first: Duration,
@@ -36,11 +53,11 @@ pub struct Measurements {
 /// The first proof is timed from `started`.
 pub fn measure(
     client: &Client,
-    verifier: &StockVerifier,
+    sender: &dyn Sender,
     requests: &Requests,
     started: Instant,
 ) -> Result<Measurements> {
-    let timer = Timer { client, verifier };
+    let timer = Timer { client, sender };
     let first = timer.time_one(&requests.first, started)?;
     let alone = timer.time_one(&requests.alone, Instant::now())?;
 
@@ -76,7 +93,7 @@ pub fn measure(
 
 struct Timer<'a> {
     client: &'a Client,
-    verifier: &'a StockVerifier,
+    sender: &'a dyn Sender,
 }
 
 /// A job that the cluster has accepted.
@@ -87,7 +104,7 @@ struct Sent<'a> {
 
 impl Timer<'_> {
     fn send<'a>(&self, request: &'a [u8]) -> Result<Sent<'a>> {
-        let id = self.client.submit(request)?.id;
+        let id = self.sender.send(self.client, request)?.id;
         Ok(Sent { id, request })
     }
 
@@ -110,7 +127,7 @@ impl Timer<'_> {
         // The coordinator's own check is inside the time; this second opinion is not.
         let elapsed = since.elapsed();
         for (sent, proof) in all_sent.iter().zip(&proofs) {
-            self.verifier.check(sent.request, proof)?;
+            self.sender.check(sent.request, proof)?;
         }
         Ok((elapsed, jobs))
     }

@@ -1,5 +1,6 @@
 //! Distinct jobs through the HTTP API, timed from the first byte sent to the last proof fetched.
 
+mod circom;
 mod figures;
 mod measure;
 mod metronome;
@@ -9,10 +10,12 @@ mod report;
 mod samples;
 
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use circom::CircomCircuit;
 use clap::{Args, value_parser};
 use measure::{Requests, measure};
 use mixed::{MixedLoad, window_circuit};
@@ -25,11 +28,12 @@ use samples::fresh_jobs;
 use serde::Serialize;
 
 use crate::cluster::Cluster;
-use crate::flags::{DeviceFlags, ParamFlags, StateFlags, SynthFlags};
+use crate::flags::{CircomFlag, DeviceFlags, ParamFlags, StateFlags, SynthFlags};
 use crate::stock_verifier::StockVerifier;
 use crate::terminal::print;
 
 const SUSTAINED_JOBS: usize = 6;
+const CIRCOM_JOBS: usize = 20;
 const MIXED_JOBS: usize = 4;
 const MIXED_CIRCUIT: CircuitId = CircuitId {
     kind: Kind::PoRep,
@@ -39,10 +43,13 @@ const MIXED_CIRCUIT: CircuitId = CircuitId {
 /// The flags of `bench`.
 #[derive(Args)]
 pub struct Bench {
-    /// Such as porep-32g, which is the default with --mixed
+    /// Such as porep-32g, which is the default with --mixed, or a circuit in --circom
     #[arg(required_unless_present = "mixed")]
-    circuit: Option<CircuitId>,
-    /// Jobs in the sustained run. Two more go before it, one at a time: the first proof, and a proof alone [default: 6, or 4 with --mixed]
+    circuit: Option<String>,
+    /// For a circom circuit: a .wtns file, or the JSON of an input [default: NAME.wtns in --circom]
+    #[arg(long, value_name = "FILE", requires = "circom")]
+    witness: Option<PathBuf>,
+    /// Jobs in the sustained run. Two more go before it, one at a time: the first proof, and a proof alone [default: 6, or 4 with --mixed, or 20 for circom]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..))]
     jobs: Option<u8>,
     /// During the sustained run, also time this many WinningPoSts of the same sector size, one after another
@@ -65,6 +72,8 @@ pub struct Bench {
     token: Option<String>,
     #[command(flatten)]
     params: ParamFlags,
+    #[command(flatten)]
+    circom: CircomFlag,
     #[command(flatten, next_help_heading = "Without --url")]
     devices: DeviceFlags,
     #[command(flatten)]
@@ -77,7 +86,13 @@ impl Bench {
     pub fn run(self) -> Result<()> {
         let store = self.params.store(self.state.data.cache());
         let verifier = StockVerifier::new(store.clone());
-        let circuit = self.circuit.unwrap_or(MIXED_CIRCUIT);
+        let circuit = match self.circuit.clone() {
+            None => MIXED_CIRCUIT,
+            Some(name) if self.circom.is_given() && self.circom.folder()?.owns(&name) => {
+                return self.run_circom(&name, store);
+            }
+            Some(name) => name.parse().map_err(anyhow::Error::msg)?,
+        };
         if self.mixed {
             self.run_mixed(circuit, store, verifier)
         } else {
@@ -106,6 +121,20 @@ impl Bench {
         let started = Instant::now();
         self.report_on(store, move |client| {
             let measurements = measure(client, &verifier, &requests, started)?;
+            Ok(Report::new(&measurements))
+        })
+    }
+
+    fn run_circom(self, name: &str, store: Arc<ParamStore>) -> Result<()> {
+        ensure!(
+            !self.mixed && self.winning == 0,
+            "--mixed and --winning are for Filecoin's circuits"
+        );
+        let circuit = CircomCircuit::open(&*self.circom.folder()?, name, self.witness.as_deref())?;
+        let requests = CircomCircuit::requests(self.jobs.map_or(CIRCOM_JOBS, usize::from));
+        let started = Instant::now();
+        self.report_on(store, move |client| {
+            let measurements = measure(client, &circuit, &requests, started)?;
             Ok(Report::new(&measurements))
         })
     }
@@ -149,6 +178,6 @@ impl Bench {
         }
         let folder = tempfile::tempdir()?;
         let queue = self.state.embedded_queue(folder.path())?;
-        Cluster::for_session(queue, store, self.synth, self.devices, session)
+        Cluster::for_session(queue, store, self.circom, self.synth, self.devices, session)
     }
 }

@@ -35,6 +35,7 @@ pub enum Check {
     Card,
     Data,
     Parameters,
+    Circom,
     Memory,
     Redis,
     Api,

@@ -1,6 +1,7 @@
 //! Checks a host before it serves, and says how to mend what it finds.
 
 mod cards;
+mod circom;
 mod files;
 mod finding;
 mod lotus;
@@ -92,10 +93,18 @@ impl Doctor {
         } else {
             findings.push(files::data_folder(&flags.state.data));
             let store = flags.params.store(flags.state.data.cache());
-            let circuits = files::parameters(&store, proves, &mut findings);
+            // A host with circom's circuits needs none of Filecoin's.
+            let circuits = if flags.circom.is_given() && store.present().is_empty() {
+                Vec::new()
+            } else {
+                files::parameters(&store, proves, &mut findings)
+            };
             let needed = memory::needed(&circuits, &free_on_cards);
             findings.push(memory::judge(needed, host_memory::total()));
         }
+
+        let limits = flags.synth.calculator_limits(flags.node.step_limit(false));
+        findings.extend(circom::examine(&flags.circom, limits));
 
         let may_embed = self.role == Role::Up;
         let max_backlog = flags.api.max_backlog.0;

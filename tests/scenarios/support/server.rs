@@ -115,7 +115,7 @@ impl Server {
         self.said_after("joined node=")
     }
 
-    /// src/faults.rs lists the faults.
+    /// src/faults/mod.rs lists the faults.
     pub fn start_fault(&self, name: &str) {
         fs::write(self.faults.path().join(name), "").unwrap();
     }

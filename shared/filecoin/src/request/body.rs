@@ -144,6 +144,7 @@ impl<'a> JobBody<'a> {
             comm_d_new: decoder.decode(self.comm_d_new, "comm_d_new"),
             vanilla_proof: decoder.decode(self.vanilla_proof, "vanilla_proof"),
             vanilla_proofs: self.vanilla_proofs.map(|texts| decoder.decode_list(texts)),
+            ..JobRequest::default()
         };
         decoder.check(&request)?;
         Ok(request)

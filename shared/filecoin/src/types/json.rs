@@ -138,6 +138,9 @@ fn check_is_object(text: &str) -> Result<(), String> {
     }
     let found = if text.is_empty() {
         "it is empty".into()
+    } else if text.starts_with('[') {
+        // It may be a witness.
+        "it is a list".into()
     } else {
         format!("it starts {}", quoted(text))
     };

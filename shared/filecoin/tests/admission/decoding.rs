@@ -52,6 +52,7 @@ fn a_body_is_decoded_field_by_field() {
         comm_d_new: Some(vec![4]),
         vanilla_proof: Some(vec![5]),
         vanilla_proofs: Some(vec![vec![6], vec![7]]),
+        ..JobRequest::default()
     };
     let workload = without_parameters();
     let body = body.to_string().into_bytes();

@@ -21,6 +21,9 @@ impl Job {
             partition.requeue(now);
         }
         self.job_lease.until = None;
+        if self.spec.has_users_witness {
+            self.input_bytes = 0;
+        }
         self.ending = Some((ending, now));
     }
 

@@ -1,8 +1,8 @@
 //! A job from its submission to its purge.
 
-use proofyard_queue::{Backlog, Error};
+use proofyard_queue::{Backlog, Error, Event};
 use proofyard_store::Store;
-use proofyard_types::State;
+use proofyard_types::{Fault, FaultCode, State};
 
 use crate::support::*;
 
@@ -45,14 +45,14 @@ pub fn a_retry_keeps_verified_partitions(store: impl Store + 'static) {
     assert_eq!(queue.job(id).unwrap().proof(), Some(vec![0, 1]));
     assert_eq!(queue.cancel(id).unwrap().state(), State::Done);
     assert_eq!(submit(&queue, "job", 0, 2).id, id);
-    assert_eq!(queue.input(id, 0).unwrap(), None);
+    assert_eq!(queue.input(&queue.job(id).unwrap(), 0).unwrap(), None);
     assert_nothing_is_left(&queue);
 }
 
 pub fn ended_jobs_are_purged_whole(store: impl Store + 'static) {
     let queue = queue_on(store);
     let old = submit(&queue, "job", 0, 1).id;
-    queue.cancel(old).unwrap();
+    let cancelled = queue.cancel(old).unwrap();
     let new = submit(&queue, "job", 0, 1).id;
     queue.purge(1, 2).unwrap();
     assert!(queue.job(old).is_ok());
@@ -60,7 +60,7 @@ pub fn ended_jobs_are_purged_whole(store: impl Store + 'static) {
     // Its input is over the limit for stopped jobs.
     queue.purge(1, 1).unwrap();
     assert!(matches!(queue.job(old), Err(Error::NoSuchJob(_))));
-    assert_eq!(queue.input(old, 0).unwrap(), None);
+    assert_eq!(queue.input(&cancelled, 0).unwrap(), None);
     assert_eq!(queue.statement(old, 0).unwrap(), None);
     assert_eq!(submit(&queue, "job", 0, 1).id, new);
 }
@@ -80,4 +80,33 @@ pub fn endings_are_counted_by_when_they_fell(store: impl Store + 'static) {
     assert_eq!(counts(), [(0, 0), (1, 0), (0, 1)]);
     queue.retry(stopped, |_| ROOMY).unwrap();
     assert_eq!(counts(), [(0, 0), (1, 0), (0, 0)]);
+}
+
+pub fn a_users_witness_goes_however_its_job_ends(store: impl Store + 'static) {
+    let queue = queue_on(store);
+    let abort = || {
+        let lease = claim_synthesis(&queue).unwrap().lease;
+        let fault = Fault::new(FaultCode::UnsatisfiedWitness, "");
+        assert!(report(&queue, lease, Event::Abort(lease.role, fault)));
+    };
+    for ending in [State::Done, State::Failed, State::Cancelled] {
+        let mut secret = submission(ending.name(), 0, 1);
+        secret.spec.has_users_witness = true;
+        let job = queue.submit(&secret, ROOMY).unwrap();
+        assert_eq!(queue.input(&job, 0).unwrap(), Some(vec![0]));
+
+        match ending {
+            State::Done => finish_next_partition(&queue),
+            State::Failed => abort(),
+            _ => drop(queue.cancel(job.id).unwrap()),
+        }
+        assert_eq!(queue.job(job.id).unwrap().state(), ending);
+        assert_eq!(queue.input(&job, 0).unwrap(), None);
+        let is_refused = matches!(
+            queue.retry(job.id, |_| ROOMY),
+            Err(Error::WitnessDeleted(_))
+        );
+        assert_eq!(is_refused, ending != State::Done);
+    }
+    assert_nothing_is_left(&queue);
 }

@@ -40,6 +40,7 @@ macro_rules! suite {
             deadlines::an_earlier_deadline_goes_first,
             deadlines::the_same_content_keeps_the_later_deadline,
             jobs::a_retry_keeps_verified_partitions,
+            jobs::a_users_witness_goes_however_its_job_ends,
             jobs::ended_jobs_are_purged_whole,
             jobs::endings_are_counted_by_when_they_fell,
             jobs::only_its_own_kind_counts_against_an_express_job,
@@ -57,7 +58,7 @@ macro_rules! suite {
 }
 
 mod embedded {
-    use proofyard_store::EmbeddedStore;
+    use proofyard_store::{Batch, EmbeddedStore, SECRET_PREFIX, Store};
 
     fn open() -> (tempfile::TempDir, EmbeddedStore) {
         let folder = tempfile::tempdir().unwrap();
@@ -66,6 +67,24 @@ mod embedded {
     }
 
     suite!();
+
+    #[test]
+    fn a_secret_outlasts_a_restart_and_a_stray_one_does_not() {
+        let (folder, store) = open();
+        let keys = ["kept", "stray"].map(|name| format!("{SECRET_PREFIX}{name}"));
+        let batch = Batch {
+            write: vec![(keys[0].clone(), Some(b"value".into()))],
+            ..Batch::default()
+        };
+        store.commit(batch).unwrap();
+        let stray = folder.path().join("store.secrets").join(&keys[1]);
+        std::fs::write(&stray, "left by a crash").unwrap();
+        drop(store);
+
+        let store = EmbeddedStore::open(&folder.path().join("store")).unwrap();
+        assert_eq!(store.get(&keys).unwrap(), [Some(b"value".into()), None]);
+        assert!(!stray.exists());
+    }
 }
 
 #[cfg(feature = "redis-tests")]

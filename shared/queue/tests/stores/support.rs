@@ -121,7 +121,10 @@ pub fn prove_next_in(queue: &Queue, class: Class, card_millis: f64) -> Partition
     assert_eq!(seen, destination());
     assert!(report(queue, gpu, Event::Received));
     assert_eq!(queue.partition(synth).unwrap(), None);
-    let proof = queue.input(gpu.job, gpu.partition).unwrap().unwrap();
+    let proof = queue
+        .input(&queue.job(gpu.job).unwrap(), gpu.partition)
+        .unwrap()
+        .unwrap();
     let mut measured = Report::default();
     measured.timings.set(Timing::LockHold, card_millis);
     measured.timings.set(Timing::Kernel, card_millis);

@@ -1,10 +1,12 @@
 //! The worker actor, which takes one partition at a time from its assignment to its proof.
 
+mod diagnosis;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::{Actor, Addr, Handler, Message, Recipient, SyncContext};
-use proofyard_groth16::{Assignment, Fr, ProofBytes, host_memory};
+use proofyard_groth16::{Assignment, CheckedProof};
 use proofyard_membership::{Held, Holder, Member};
 use proofyard_queue::{Event, PartitionLease};
 use proofyard_supervision::{ExitGuard, Reply, ask, start_worker};
@@ -108,7 +110,10 @@ impl GpuWorker {
         watch.lap(Timing::Load);
         watch.mark(Timing::StageStartedAt);
 
-        let proof = self.prove_within_limit(held, &resident, assignment, &mut watch)?;
+        let proof = match self.prove_within_limit(held, &resident, assignment, &mut watch)? {
+            CheckedProof::Right(proof) => proof,
+            wrong => return Err(self.diagnose(held, &resident, assignment, &wrong)?),
+        };
         self.links
             .device
             .do_send(WorkerEvent::GoodProof(held.circuit().clone()));
@@ -122,7 +127,7 @@ impl GpuWorker {
             "proved"
         );
         Ok(Event::Proved {
-            proof: proof.to_vec(),
+            proof,
             report: watch.report,
         })
     }
@@ -133,24 +138,30 @@ impl GpuWorker {
         resident: &ResidentCircuit,
         assignment: &Assignment,
         watch: &mut Stopwatch,
-    ) -> Result<ProofBytes> {
-        let device = &self.links.device;
-        device.do_send(WorkerEvent::StepBegan(held.lease));
-        let _step = ExitGuard::new(device.clone(), WorkerEvent::StepEnded(held.lease));
+    ) -> Result<CheckedProof> {
+        let _step = self.begin_step(held);
         let ending = self.links.member.queue().watch_ending(held.lease.job);
         let begin_turn = || {
-            device.do_send(WorkerEvent::TurnBegan(held.lease));
+            self.note_turn(held);
             // The card stands idle meanwhile, so the store is asked only after a wake-up.
             !(ending.is_woken() && held.is_lost())
         };
         let is_wanted =
             || !held.is_lost() && matches!(self.ask_device(WorkerEvent::IsSetAside), Ok(false));
-        match resident.prove(assignment, self.bid(held), is_wanted, begin_turn, watch)? {
-            Some(proof) => Ok(proof),
-            None => Err(AttemptError::Failed(
-                self.diagnose(held, resident, assignment)?,
-            )),
-        }
+        resident.prove(assignment, self.bid(held), is_wanted, begin_turn, watch)
+    }
+
+    /// The device holds one wait for the mutex, and one turn, to their limits while this lives.
+    fn begin_step(&self, held: &HeldPartition) -> ExitGuard<WorkerEvent> {
+        let device = &self.links.device;
+        device.do_send(WorkerEvent::StepBegan(held.lease));
+        ExitGuard::new(device.clone(), WorkerEvent::StepEnded(held.lease))
+    }
+
+    fn note_turn(&self, held: &HeldPartition) {
+        self.links
+            .device
+            .do_send(WorkerEvent::TurnBegan(held.lease));
     }
 
     fn bid(&self, held: &HeldPartition) -> Bid {
@@ -172,42 +183,11 @@ impl GpuWorker {
         }
     }
 
-    /// A wrong proof comes from a witness that breaks the circuit, a derived file or the device. A job
-    /// that was admitted has a witness, so its synth node is the likelier cause of a broken one.
-    fn diagnose(
-        &self,
-        held: &HeldPartition,
-        resident: &ResidentCircuit,
-        assignment: &Assignment,
-    ) -> Result<Fault> {
-        let unpacked_bytes = (2 * assignment.variables() * size_of::<Fr>()) as u64;
-        if host_memory::check(unpacked_bytes).is_ok()
-            && let Some(row) = resident.circuit.first_unsatisfied(assignment)
-        {
-            let partition = &held.job.partitions[held.lease.partition];
-            let synth = partition.synth_node.as_deref().unwrap_or_default();
-            let circuit = &held.circuit().circuit;
-            let detail =
-                format!("the witness breaks constraint {row} of {circuit}; {synth} made it");
-            return Ok(Fault::new(FaultCode::UnsatisfiedWitness, detail));
-        }
-        // If the device is to blame after all, the next attempt shows that.
-        if let Some(path) = &resident.derived {
-            let reason = format!("a proof with {} was wrong", path.display());
-            return Err(AttemptError::BadDerivedFile(reason));
-        }
-        let fitness = self.links.card.self_test()?;
-        let mut detail = format!("device {} made a wrong proof", self.links.card.ordinal);
-        if let Some(reason) = self.ask_device(|reply| WorkerEvent::WrongProof(fitness, reply))? {
-            detail += &format!(", and is set aside: {reason}");
-        }
-        Ok(Fault::new(FaultCode::InvalidProof, detail))
-    }
-
     fn give_up(&self, held: &HeldPartition, error: AttemptError) -> Result<()> {
         match error {
             AttemptError::Abandoned => {}
             AttemptError::Failed(fault) => held.fail(held.here(fault)),
+            AttemptError::Hopeless(fault) => held.abort(fault),
             AttemptError::Declined(fault) => held.decline(held.here(fault)),
             AttemptError::Unloadable(fault) => {
                 // First, or this device could take the partition straight back.

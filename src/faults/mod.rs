@@ -14,6 +14,7 @@
 //! | `load-error`, `sticky-error` | The device fails while it loads, or in its kernels |
 //! | `panic`, `crash` | The kernels end the thread, or the process |
 //! | `wrong`, `wrong-once` | Proofs are wrong |
+//! | `unsteady-once` | A proof of any kind is wrong, circom's too |
 //! | `always-wrong` | So are the self-tests |
 //!
 //! Each staged assignment also has a file there, whose name starts with `slot-`.
@@ -21,11 +22,15 @@
 #[cfg(not(debug_assertions))]
 compile_error!("the fault-tests feature is not for release builds");
 
+mod keys;
+
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use keys::wrap_keys;
 use proofyard_groth16::derived::PointArithmetic;
 use proofyard_groth16::setup::PointMaker;
 use proofyard_groth16::{
@@ -124,6 +129,10 @@ impl Device for FaultyDevice {
 
     fn has_room(&self, circuit: &Circuit, params: &ParamFile) -> bool {
         !is_on("crowded") && self.0.has_room(circuit, params)
+    }
+
+    fn extension(&self) -> Option<&dyn Any> {
+        self.0.extension()
     }
 
     fn load(
