@@ -107,7 +107,7 @@ groups:
 
       - alert: ProofyardSealingStalled
         expr: >-
-          sum by (kind) (max by (kind, state) (proofyard_jobs{kind=~"porep|snap_deals", state=~"queued|running"})) > 0
+          sum by (kind) (max by (kind, state) (proofyard_jobs{kind=~"porep|snap_deals|circom", state=~"queued|running"})) > 0
           unless max by (kind) (increase(proofyard_jobs_ended_total{state="done"}[10m])) > 0
         for: 10m
         labels: {severity: warning}

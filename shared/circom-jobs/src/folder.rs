@@ -146,7 +146,7 @@ impl Folder {
         }
         let spec = CircuitSpec {
             circuit: name.into(),
-            key: key.fingerprint(),
+            key: format!("zkey:{}", key.fingerprint()),
             express: false,
             // A wire takes most as a full scalar with a run of its own, and one bit more.
             assignment_bytes: 41 * shape.wires as u64 + 4,

@@ -19,6 +19,9 @@ use crate::json::quoted;
 use crate::request::{Body, KIND, is_kind, schema_beside};
 use crate::task::{Input, Task};
 
+/// Redis takes no value of over 512 MiB.
+const MAX_PACKED_MIB: u64 = 500;
+
 /// Another [`Workload`], with circom's circuits beside its own.
 pub struct CircomWorkload {
     inner: Arc<dyn Workload>,
@@ -50,7 +53,7 @@ impl CircomWorkload {
             .folder
             .key(name.strip_suffix(".zkey").unwrap_or(name))?;
         let shard = match (request.witness, request.input) {
-            (Some(witness), None) => shard_witness(&key, witness)?,
+            (Some(witness), None) => shard_witness(&key, &witness)?,
             (None, Some(input)) => self.shard_input(&key, &spec.circuit, &input)?,
             (None, None) => return Err(missing("witness or input", &request.unknown_fields)),
             (Some(_), Some(_)) => {
@@ -100,10 +103,16 @@ fn missing(field: &str, unknown: &[String]) -> Refusal {
     Code::MissingField.because(detail)
 }
 
-fn shard_witness(key: &AnyKey, Secret(file): Secret) -> Result<Shard> {
+fn shard_witness(key: &AnyKey, Secret(file): &Secret) -> Result<Shard> {
     let assignment = key
         .parse_witness(file)
         .map_err(|cause| Code::InvalidField.because(cause.to_string()))?;
+    if assignment.packed_bytes() > MAX_PACKED_MIB << 20 {
+        let detail = format!(
+            "the witness packs to over the limit of {MAX_PACKED_MIB} MiB; send its input, or use `proofyard prove`"
+        );
+        return Err(Code::InvalidField.because(detail));
+    }
     Ok(Shard {
         input: Task::of_witness(&assignment).to_bytes(),
         statement: key.public_signals(&assignment).to_string().into(),

@@ -11,7 +11,8 @@ use crate::error::Result;
 use crate::proof::{Proof, ProofJson};
 use crate::r1cs::R1cs;
 use crate::sections::{Sections, WTNS};
-use crate::wtns::{self, Witness};
+use crate::witness::{Witness, values_of};
+use crate::wtns;
 use crate::zkey::{Key, KeyFile, Shape};
 
 /// An open key. Clones share it.
@@ -73,18 +74,17 @@ impl AnyKey {
     }
 
     /// From the contents of a `.wtns` file.
-    pub fn parse_witness(&self, bytes: Vec<u8>) -> Result<Assignment> {
+    pub fn parse_witness(&self, bytes: &[u8]) -> Result<Assignment> {
         self.assignment_in(&Sections::in_memory("witness", bytes, WTNS)?)
     }
 
     fn assignment_in(&self, sections: &Sections) -> Result<Assignment> {
-        let witness = on_curve!(self, key => Witness::read(sections, key))?;
-        Ok(wtns::pack(witness.values())?)
+        on_curve!(self, key => wtns::read(sections, key))
     }
 
     /// As public.json has them, for an assignment that this key has read.
     pub fn public_signals(&self, assignment: &Assignment) -> Value {
-        let values = wtns::values_of(assignment, self.shape().first_private());
+        let values = values_of(assignment, self.shape().first_private());
         values[1..].iter().map(|value| decimal(value)).collect()
     }
 

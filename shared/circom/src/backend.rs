@@ -15,7 +15,7 @@ use crate::any_key::AnyKey;
 use crate::curve::Curve;
 use crate::on_curve;
 use crate::prover::{self, Sums};
-use crate::wtns::{Witness, values_of};
+use crate::witness::{Witness, values_of};
 use crate::zkey::Key;
 
 /// A card that proves circom's circuits. Its device's [extension](Device::extension) is an

@@ -14,6 +14,7 @@ mod quotient;
 mod r1cs;
 mod sections;
 mod stamp;
+mod witness;
 mod wtns;
 pub mod zkey;
 
@@ -27,7 +28,8 @@ pub use proof::ProofJson;
 use proofyard_groth16::{Backend, CheckedProof, DeviceOptions, ProvingKey};
 pub use prover::Sums;
 pub use stamp::Stamp;
-pub use wtns::{check_fits, is_wtns, pack};
+pub use witness::{check_fits, pack};
+pub use wtns::is_wtns;
 
 /// Proves on a backend's first device, and returns only a proof that verifies. The r1cs serves to say
 /// why one does not.

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::msm::msm;
 use crate::proof::Proof;
 use crate::quotient::Rows;
-use crate::wtns::Witness;
+use crate::witness::Witness;
 use crate::zkey::{Key, Query};
 
 /// Points of one query that are in memory at once. More would hardly make them cheaper.

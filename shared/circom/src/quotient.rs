@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::curve::{Curve, Element, Plain, root_of_unity, to_plain};
 use crate::error::Result;
-use crate::wtns::Witness;
+use crate::witness::Witness;
 use crate::zkey::{Key, Term};
 
 /// Each row's value in A and in B, in the bit-reversed order that the transforms take.

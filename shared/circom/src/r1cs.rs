@@ -8,7 +8,7 @@ use crate::curve::{Curve, from_plain};
 use crate::error::{Error, Result};
 use crate::quotient::Rows;
 use crate::sections::{Fields, R1CS, Sections};
-use crate::wtns::Witness;
+use crate::witness::Witness;
 use crate::zkey::{Key, Shape};
 
 pub const HEADER: u32 = 1;
@@ -16,7 +16,7 @@ pub const CONSTRAINTS: u32 = 2;
 
 /// An open file, whose counts are its key's.
 pub struct R1cs {
-    sections: Sections,
+    sections: Sections<'static>,
     constraints: usize,
 }
 

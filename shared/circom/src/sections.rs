@@ -1,6 +1,7 @@
 //! The container of `.zkey`, `.wtns` and `.r1cs` files: four letters, a version, and numbered
 //! sections in any order. All numbers are little-endian.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
@@ -8,6 +9,8 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+
+use proofyard_groth16::host_memory;
 
 use crate::curve::CurveName;
 use crate::error::{Error, Result};
@@ -39,18 +42,18 @@ pub const R1CS: Format = Format {
 };
 
 /// An open file, all of whose sections lie within it.
-pub struct Sections {
+pub struct Sections<'a> {
     path: PathBuf,
-    source: Source,
+    source: Source<'a>,
     places: BTreeMap<u32, Range<u64>>,
 }
 
-enum Source {
+enum Source<'a> {
     File(File, Stamp),
-    Memory(Vec<u8>),
+    Memory(&'a [u8]),
 }
 
-impl Sections {
+impl<'a> Sections<'a> {
     pub fn open(path: &Path, format: Format) -> Result<Self> {
         let fault = |cause: &dyn Display| Error::File {
             path: path.into(),
@@ -67,12 +70,12 @@ impl Sections {
     }
 
     /// Errors call it `name`.
-    pub fn in_memory(name: &str, bytes: Vec<u8>, format: Format) -> Result<Self> {
+    pub fn in_memory(name: &str, bytes: &'a [u8], format: Format) -> Result<Self> {
         let length = bytes.len() as u64;
         Self::read(name.as_ref(), Source::Memory(bytes), length, format)
     }
 
-    fn read(path: &Path, source: Source, length: u64, format: Format) -> Result<Self> {
+    fn read(path: &Path, source: Source<'a>, length: u64, format: Format) -> Result<Self> {
         let mut sections = Self {
             path: path.into(),
             source,
@@ -186,6 +189,18 @@ impl Sections {
         self.fill_at(bytes, self.place(section)?.start + offset)
     }
 
+    /// All of one section.
+    pub fn whole(&self, section: u32) -> Result<Cow<'_, [u8]>> {
+        let Range { start, end } = *self.place(section)?;
+        if let Source::Memory(all) = &self.source {
+            return Ok(all[start as usize..end as usize].into());
+        }
+        host_memory::check(end - start)?;
+        let mut bytes = vec![0; (end - start) as usize];
+        self.fill_at(&mut bytes, start)?;
+        Ok(bytes.into())
+    }
+
     /// Reads a section's fields in turn.
     pub fn fields(&self, section: u32) -> Fields<'_> {
         Fields {
@@ -200,7 +215,7 @@ impl Sections {
 
 /// A buffered reader of one section.
 pub struct Fields<'a> {
-    sections: &'a Sections,
+    sections: &'a Sections<'a>,
     section: u32,
     buffer: Vec<u8>,
     used: usize,

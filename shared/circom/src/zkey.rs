@@ -69,7 +69,7 @@ pub struct Term<F> {
 
 /// A Groth16 key, read only as far as its curve.
 pub(crate) struct KeyFile {
-    sections: Sections,
+    sections: Sections<'static>,
     pub curve: CurveName,
 }
 
@@ -100,7 +100,7 @@ fn read_curve(header: &mut Fields) -> Result<CurveName> {
 
 /// A key whose sections all have the sizes that its header states.
 pub struct Key<C: Curve> {
-    sections: Sections,
+    sections: Sections<'static>,
     pub shape: Shape,
     terms: usize,
     pub alpha: C::G1,

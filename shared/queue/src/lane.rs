@@ -62,10 +62,32 @@ impl Lane {
     /// Nodes have an index for each circuit, so that work which nobody can do is in nobody's way.
     pub(crate) fn index_for(self, spec: &CircuitSpec) -> String {
         match self.step {
+            // A node of format 1 must not find these jobs: it would rewrite them without their terms.
+            Step::Synthesis | Step::Proving if spec.key_names_its_format() => {
+                format!("{}:{}:{}", self.index(), spec.key, spec.circuit)
+            }
             Step::Synthesis | Step::Proving => {
                 format!("{}:{}:{}", self.index(), spec.circuit, spec.key)
             }
             Step::Verification | Step::Aggregation => self.index(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_bellpersons_keys_are_listed_where_format_1_looks() {
+        let index = |key: &str| {
+            Lane::new(Step::Synthesis, Class::Normal).index_for(&CircuitSpec {
+                circuit: "name".into(),
+                key: key.into(),
+                ..CircuitSpec::default()
+            })
+        };
+        assert_eq!(index("0f"), "synthesis:name:0f");
+        assert_eq!(index("zkey:0f"), "synthesis:zkey:0f:name");
     }
 }

@@ -23,6 +23,11 @@ impl CircuitSpec {
         self.circuit == other.circuit && self.key == other.key
     }
 
+    /// Any key but one of bellperson's does, as in `zkey:…`.
+    pub fn key_names_its_format(&self) -> bool {
+        self.key.contains(':')
+    }
+
     /// Which workers take its partitions.
     pub fn class(&self) -> Class {
         if self.express {
