@@ -96,7 +96,7 @@ impl Backend for CudaBackend {
         let (card, arena) = Card::new(gpu, ordinal, options)?;
         let card = Arc::new(card);
         let device = CudaDevice {
-            circom: Arc::new(CudaAccelerator(card.clone())),
+            circom: Arc::new(CudaAccelerator::new(card.clone())),
             card,
         };
         Ok((Arc::new(device), arena))

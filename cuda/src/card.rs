@@ -256,6 +256,19 @@ impl Spending<'_> {
         })
     }
 
+    /// The most that it could have once every other circuit were unloaded. The arena would stay.
+    pub fn budget_when_empty(&self) -> Result<Budget> {
+        let held = self.card.gpu.allocated(MemoryKind::Device);
+        let arena_bytes = self.card.ledger.lock().claimed_bytes();
+        let present_arena = self.card.ledger.lock().arena_bytes;
+        Ok(Budget {
+            free: self.card.unused()? as u64 + held.saturating_sub(present_arena as u64),
+            arena_bytes,
+            ring_bytes: 0,
+            slots: self.card.options.slots,
+        })
+    }
+
     /// Evicts cached points until so many bytes of the budget are unused. Those of a running turn
     /// go when it ends.
     pub fn make_room(&self, bytes: usize) -> Result<()> {

@@ -40,6 +40,8 @@ pub enum WorkerEvent {
     WrongProof(Fitness, Reply<Option<String>>),
     /// Offer this circuit no more for a while.
     Suspend(CircuitSpec, Fault, Reply<()>),
+    /// The copy on the device may have gone bad.
+    Unload(CircuitSpec),
     DeviceFailed(PartitionLease, DeviceError, Reply<()>),
     /// It is idle again.
     Finished(WorkerId),

@@ -146,6 +146,8 @@ impl SynthNode {
         for Outlet { circuit, .. } in self.outlets.borrow().iter() {
             if circuit.class() == class && !circuits.contains(circuit) {
                 circuits.push(circuit.clone());
+                let program = self.status.programs.get(&circuit.circuit);
+                circuits.extend(program.map(|digest| circuit.with_program(digest)));
             }
         }
         circuits
@@ -177,12 +179,10 @@ impl SynthNode {
         }
         let member = self.member.clone();
         let nodes = self.routes.nodes.clone();
-        let status = self.status.clone();
         let claimed = blocking(move || {
             member.claim(|claimer| {
                 claimer.synthesis(class, &circuits, &|job, partition| {
-                    status.can_run(job.spec.program.as_ref())
-                        && suits(member.name(), &nodes, &job.spec, partition)
+                    suits(member.name(), &nodes, &job.spec, partition)
                 })
             })
         });

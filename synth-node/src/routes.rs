@@ -70,7 +70,7 @@ pub fn suits(name: &str, nodes: &[Node], job: &Spec, partition: &Partition) -> b
         node.role == Role::Synth
             && !node.draining
             && node.status.has_room_for(&job.circuit)
-            && node.status.can_run(job.program.as_ref())
+            && node.status.can_run(job)
             && provers.iter().any(|gpu| node.reaches(gpu))
     };
     let able: Vec<_> = nodes.iter().filter(is_able).collect();

@@ -224,6 +224,11 @@ fn a_users_mistake_fails_only_its_job_and_no_secret_is_left_anywhere() {
             sound.replace("\"input\"", "\"inputs\""),
             "no field \"inputs\"",
         ),
+        (format!("'{sound}'"), "it starts"),
+        (
+            json!({"randomness": SECRET}).to_string(),
+            "randomness: invalid type: integer, expected",
+        ),
         (sound.replace("true", "tru"), "not valid JSON"),
         (json!(["1", SECRET.to_string()]).to_string(), "it is a list"),
     ];
@@ -310,7 +315,7 @@ fn separate_nodes_share_the_work_and_a_cards_mistake_is_not_the_users() {
     let job = assert_proved(api, &files, &from_witness);
     assert_eq!(job["partitions"][0]["last_error"]["code"], "invalid_proof");
 
-    api.wait_until_waiting_for(&from_input, "the coordinator's square.wasm");
+    api.wait_until_waiting_for(&from_input, "the square.wasm that it was admitted with");
     install(&files, &["wasm"], own_folder.path(), "square");
     assert_proved(api, &files, &from_input);
     wait_until_only_kept(&cluster.redis, &["job:", "content:", "index:"]);
@@ -357,9 +362,12 @@ fn submit_doctor_and_bench_take_circoms_files() {
     let other_build = square::assemble(&square::source(Bn254::NAME, BITS + 1));
     fs::write(folder.path().join("square.wasm"), other_build).unwrap();
     install(&files, &["zkey"], folder.path(), "porep-32g");
+    let mut damaged = files.read("zkey");
+    let place = section_start(&damaged, 9);
+    damaged[place] ^= 1;
+    fs::write(folder.path().join("damaged.zkey"), damaged).unwrap();
     let said = String::from_utf8(doctor().output().unwrap().stdout).unwrap();
-    assert!(
-        said.contains("different builds") && said.contains("rename its files"),
-        "{said}"
-    );
+    for words in ["different builds", "rename its files", "not on the curve"] {
+        assert!(said.contains(words), "{said}");
+    }
 }

@@ -121,7 +121,7 @@ fn missing_sound_device(node: &Node) -> Option<String> {
 
 fn missing_synth(job: &Spec, nodes: &[&Node]) -> String {
     let spec = &job.circuit;
-    let has_program = |node: &&&Node| node.status.can_run(job.program.as_ref());
+    let has_program = |node: &&&Node| node.status.can_run(job);
     let working: Vec<_> = nodes.iter().filter(|node| !node.draining).collect();
     if nodes.is_empty() {
         "a synth node: none is running; start `proofyard synth-node`".into()
@@ -132,7 +132,9 @@ fn missing_synth(job: &Spec, nodes: &[&Node]) -> String {
         format!("a synth node with more memory: none has room to build an assignment of {size}")
     } else if !working.iter().any(has_program) {
         let circuit = &spec.circuit;
-        format!("a synth node with the coordinator's {circuit}.wasm in its --circom folder")
+        format!(
+            "a synth node whose --circom folder has the {circuit}.wasm that it was admitted with; if that has been replaced, cancel the job"
+        )
     } else {
         "its turn".into()
     }

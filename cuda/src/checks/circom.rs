@@ -41,7 +41,9 @@ fn a_circom_key_takes_no_more_than_it_said_and_is_refused_with_less() {
     let Err(Error::OutOfMemory { needed, .. }) = key.load(&*open(0).0, &|_| {}) else {
         panic!("it was not refused");
     };
-    assert!(!key.has_room(&*open(needed - 1).0));
+    let (too_small, _) = open(needed - 1);
+    assert!(key.has_room(&*too_small), "unloading would not help");
+    assert!(key.load(&*too_small, &|_| {}).is_err());
     let (device, mut arena) = open(needed);
     let free_before = device.status().free_memory;
     assert!(key.has_room(&*device));
@@ -51,6 +53,10 @@ fn a_circom_key_takes_no_more_than_it_said_and_is_refused_with_less() {
         proof_of(&*prover, &mut arena, &witness),
         CheckedProof::Right(_)
     ));
+    assert!(
+        !key.has_room(&*device),
+        "a second copy fits only without the first"
+    );
     // A real card hands out memory in larger pages.
     if cfg!(not(feature = "cuda")) {
         assert!(free_before - device.status().free_memory <= needed);

@@ -20,7 +20,7 @@ const AMPLE_SHARE: usize = 8;
 pub struct Needs {
     key: usize,
     slot: usize,
-    least_arena: usize,
+    pub least_arena: usize,
     /// With room for batch-affine addition, on a card that does it.
     ample_arena: usize,
 }

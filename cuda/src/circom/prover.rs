@@ -3,23 +3,19 @@
 use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use proofyard_circom::curve::root_of_unity;
 use proofyard_circom::zkey::Key;
 use proofyard_circom::{Sums, check_fits};
 use proofyard_groth16::{
     Arena, Assignment, Error, KernelTimes, Progress, Prover, Result, Scheduler, Staged,
 };
 
-use super::matrices::{Matrices, SortedTerms};
+use super::matrices::SortedTerms;
 use super::needs::Needs;
-use super::points::{DevicePoints, HostPoints};
-use super::turn::{DeviceKey, QUERIES, Slot};
-use crate::assignment::DeviceAssignment;
+use super::points::HostPoints;
+use super::turn::{DeviceKey, Slot};
 use crate::card::{ArenaClaim, Card, Workspace};
 use crate::kernels::OnCard;
 use crate::memory::Stream;
-use crate::ntt::Ntt;
-use crate::slot::Results;
 
 /// A loaded key.
 pub struct CircomProver<C: OnCard> {
@@ -34,8 +30,7 @@ pub struct CircomProver<C: OnCard> {
 
 impl<C: OnCard> CircomProver<C> {
     pub fn load(card: Arc<Card>, key: Arc<Key<C>>, progress: Progress) -> Result<Self> {
-        let tuning = card.gpu.tuning();
-        let needs = Needs::of(&key, tuning);
+        let needs = Needs::of(&key, card.gpu.tuning());
         // A key that cannot fit is refused unread. The file is read while other loads may go on.
         needs.within(&card.begin_spending().budget()?)?;
         let terms = SortedTerms::read(&key)?;
@@ -45,26 +40,11 @@ impl<C: OnCard> CircomProver<C> {
         let allotment = needs.within(&spending.budget()?)?;
         spending.make_room(allotment.bytes)?;
         let claim = spending.claim_arena(allotment.arena_bytes);
-        let staging = &mut *spending.staging;
-        let bits = key.shape.rows.ilog2();
-        let on_card = DeviceKey {
-            matrices: Matrices::new(staging, &terms)?,
-            ntt: Ntt::with_roots(
-                staging,
-                bits,
-                tuning.twiddle_bits,
-                root_of_unity::<C::Scalar>,
-            )?,
-            points: DevicePoints::new(staging, &points)?,
-        };
+        let on_card = DeviceKey::new(&mut spending.staging, &key, &terms, &points)?;
         let stream = Stream::new(&card.gpu)?;
-        let wires = key.shape.wires;
         let (return_slot, free_slots) = bounded(allotment.slots);
         for _ in 0..allotment.slots {
-            let slot = Slot {
-                witness: DeviceAssignment::new(&card.gpu, wires, 0, wires)?,
-                results: Results::new(&stream, QUERIES)?,
-            };
+            let slot = Slot::new(&stream, key.shape.wires)?;
             return_slot.send(slot).expect("the receiver is at hand");
         }
         drop(spending);

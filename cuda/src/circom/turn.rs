@@ -2,14 +2,16 @@
 
 use ff::{Field, PrimeField};
 use proofyard_circom::Sums;
+use proofyard_circom::curve::root_of_unity;
+use proofyard_circom::zkey::Key;
 use proofyard_groth16::Result;
 
-use super::matrices::Matrices;
-use super::points::{DevicePoints, DeviceQuery};
+use super::matrices::{Matrices, SortedTerms};
+use super::points::{DevicePoints, DeviceQuery, HostPoints};
 use crate::assignment::{DeviceAssignment, WORD_VARIABLES};
 use crate::kernels::{Coordinate, OnCard, Scalar};
 use crate::matrices::Wanted;
-use crate::memory::{DeviceBuffer, DeviceSliceMut, Scratch};
+use crate::memory::{DeviceBuffer, DeviceSliceMut, Scratch, StagingBuffer, Stream};
 use crate::msm::{Msm, QuerySum};
 use crate::ntt::{Ntt, mix, multiply};
 use crate::slot::Results;
@@ -29,18 +31,33 @@ const COSET: usize = 1;
 
 /// All that one key keeps on a card, but for its slots.
 pub struct DeviceKey<C: OnCard> {
-    pub matrices: Matrices,
-    pub ntt: Ntt,
-    pub points: DevicePoints<C>,
+    matrices: Matrices,
+    ntt: Ntt,
+    points: DevicePoints<C>,
 }
 
 /// Where a worker stages its witness, and where that one's sums collect.
 pub struct Slot {
     pub witness: DeviceAssignment,
-    pub results: Results,
+    results: Results,
 }
 
 impl<C: OnCard> DeviceKey<C> {
+    pub fn new(
+        staging: &mut StagingBuffer,
+        key: &Key<C>,
+        terms: &SortedTerms,
+        points: &HostPoints<C>,
+    ) -> Result<Self> {
+        let bits = key.shape.rows.ilog2();
+        let table_bits = staging.gpu().tuning().twiddle_bits;
+        Ok(Self {
+            matrices: Matrices::new(staging, terms)?,
+            ntt: Ntt::with_roots(staging, bits, table_bits, root_of_unity::<C::Scalar>)?,
+            points: DevicePoints::new(staging, points)?,
+        })
+    }
+
     pub fn take_turn(
         &self,
         timeline: &Timeline,
@@ -128,6 +145,13 @@ fn add_query<F: Coordinate>(
 }
 
 impl Slot {
+    pub fn new(stream: &Stream, wires: usize) -> Result<Self> {
+        Ok(Self {
+            witness: DeviceAssignment::new(stream.gpu(), wires, 0, wires)?,
+            results: Results::new(stream, QUERIES)?,
+        })
+    }
+
     /// After its turn.
     pub fn sums<C: OnCard>(&mut self) -> Result<Sums<C>> {
         let fetched = self.results.fetch()?;

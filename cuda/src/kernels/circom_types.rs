@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast};
 use halo2curves::{CurveExt, bls12381, bn256};
 use proofyard_circom::curve::{Element, Point, Sum};
 use proofyard_circom::{Bls12381, Bn254, Curve, CurveName};
+use rand::rngs::OsRng;
 
 use super::types::{Affine, Coordinate, Group, Jacobian, ScalarField};
 
@@ -44,13 +45,14 @@ pub trait CircomCoordinate: Coordinate + Send + Sync {
     }
 }
 
-/// What a faulty card may leave off the curve comes out as the identity, and so as a wrong proof.
+/// Only a faulty card leaves a point off the curve. That comes out as a random one, so that no two
+/// such runs agree, as they would for a wrong witness.
 fn to_host<F: Pod, G: CurveExt<Base: Element>>(Jacobian(coordinates): &Jacobian<F>) -> G {
     let element = |value| G::Base::from_montgomery(bytes_of(value));
     let [Some(x), Some(y), Some(z)] = coordinates.each_ref().map(element) else {
-        return G::identity();
+        return G::random(OsRng);
     };
-    G::new_jacobian(x, y, z).unwrap_or(G::identity())
+    G::new_jacobian(x, y, z).unwrap_or_else(|| G::random(OsRng))
 }
 
 macro_rules! coordinates {
@@ -105,5 +107,19 @@ impl ScalarField for bls12381::Fr {
 
     fn montgomery_limbs(self) -> [u64; 4] {
         montgomery_limbs(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zeros_are_the_identity_and_garbage_never_reads_the_same_twice() {
+        let read = |limb| Bn254Fp::to_host(&Jacobian([Bn254Fp([limb; 8]); 3]));
+        assert_eq!(read(0), Default::default());
+        for limb in [7, u32::MAX] {
+            assert_ne!(read(limb), read(limb));
+        }
     }
 }

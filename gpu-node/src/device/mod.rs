@@ -354,6 +354,7 @@ impl Handler<WorkerEvent> for GpuDevice {
                 self.inventory.suspend(&spec, fault);
                 self.reply_once_published(reply, ());
             }
+            WorkerEvent::Unload(spec) => self.unload_outdated(&spec),
             WorkerEvent::DeviceFailed(lease, error, reply) => {
                 self.device_failed(&[lease], &error);
                 let _ = reply.send(());

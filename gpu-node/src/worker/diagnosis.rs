@@ -44,6 +44,11 @@ impl GpuWorker {
             && fitness == Fitness::Fit
             && self.prove_again(held, resident, assignment)? == *wrong
         {
+            if check == WitnessCheck::Satisfies {
+                self.links
+                    .device
+                    .do_send(WorkerEvent::Unload(held.circuit().clone()));
+            }
             return Ok(wrong_witness_or_key(held, check));
         }
         let mut detail = format!("device {} made a wrong proof", self.links.card.ordinal);
@@ -97,7 +102,7 @@ fn broken_witness(held: &HeldPartition, row: usize) -> AttemptError {
 fn wrong_witness_or_key(held: &HeldPartition, check: WitnessCheck) -> AttemptError {
     let circuit = &held.circuit().circuit;
     if check == WitnessCheck::Satisfies {
-        // Another node's copy may be sound.
+        // The file may be sound, or another node's.
         let detail = format!(
             "the witness satisfies {circuit}, but its proof does not verify: the key is damaged, or is of another build"
         );

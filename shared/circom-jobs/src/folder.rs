@@ -1,7 +1,7 @@
 //! The folder of `--circom`. Each call sees its files as they are now, and reads only those that
 //! have changed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -30,8 +30,8 @@ pub struct Folder {
 
 /// A circuit's witness calculator.
 pub struct Program {
-    /// The circuit's name and the file's digest, so that no node runs another build.
-    pub name: String,
+    /// Of its file, so that no node runs another build.
+    pub digest: String,
     pub calculator: Calculator,
 }
 
@@ -91,14 +91,15 @@ impl Folder {
         names
     }
 
-    /// The usable ones. They need no key beside them.
-    pub fn programs(&self) -> Vec<Arc<Program>> {
+    /// Of the usable ones, by circuit. They need no key beside them.
+    pub fn program_digests(&self) -> BTreeMap<String, String> {
         let names = self.names_before(&[".wasm", "_js"]);
         self.programs.keep_only(&names);
-        names
-            .iter()
-            .filter_map(|name| self.program(name)?.ok())
-            .collect()
+        let entry = |name: String| {
+            let digest = self.program(&name)?.ok()?.digest.clone();
+            Some((name, digest))
+        };
+        names.into_iter().filter_map(entry).collect()
     }
 
     fn names_before(&self, suffixes: &[&str]) -> Vec<String> {
@@ -167,7 +168,7 @@ impl Folder {
             .flat_map(|place| self.file(name, place))
             .find(|path| path.exists())?;
         self.programs.get(name, &path, || {
-            let program = read_program(name, &path);
+            let program = read_program(&path);
             program.map_err(|cause| {
                 Code::BadParameters.because(format!("cannot use {path:?}: {cause}"))
             })
@@ -207,14 +208,14 @@ fn is_plain(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.starts_with('.') && !name.contains(is_odd)
 }
 
-fn read_program(circuit: &str, path: &Path) -> Result<Arc<Program>, String> {
+fn read_program(path: &Path) -> Result<Arc<Program>, String> {
     let file = path.metadata().map_err(|cause| cause.to_string())?;
     if !file.is_file() || file.len() > MAX_WASM_BYTES {
         return Err("it is not a regular file of up to 1 GiB".into());
     }
     let wasm = fs::read(path).map_err(|cause| cause.to_string())?;
     Ok(Arc::new(Program {
-        name: format!("{circuit}:{:.32}", blake3::hash(&wasm).to_hex().as_str()),
+        digest: blake3::hash(&wasm).to_hex()[..32].into(),
         calculator: Calculator::new(&wasm)?,
     }))
 }

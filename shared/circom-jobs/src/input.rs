@@ -18,18 +18,23 @@ const MAX_DIGITS: usize = 1000;
 /// Past this, a float has lost digits.
 const MAX_EXACT_FLOAT: f64 = (1u64 << 53) as f64;
 
+pub(crate) fn check_size(bytes: usize) -> Result<()> {
+    if bytes <= MAX_BYTES {
+        return Ok(());
+    }
+    let limit = ByteSize(MAX_BYTES as u64);
+    Err(Code::InvalidField.because(format!(
+        "an input is limited to {limit}; send a .wtns file instead"
+    )))
+}
+
 /// Gives `visit` each value in turn, with its signal's name. Arrays are flattened.
 pub fn for_each_value(
     text: &str,
     curve: CurveName,
     visit: &mut dyn FnMut(&str, Plain) -> Result<()>,
 ) -> Result<()> {
-    if text.len() > MAX_BYTES {
-        let limit = ByteSize(MAX_BYTES as u64);
-        return Err(Code::InvalidField.because(format!(
-            "the input is over the limit of {limit}; send a witness instead"
-        )));
-    }
+    check_size(text.len())?;
     if !is_object(text) {
         let detail = "the input must be a JSON object with a field for each signal, and a witness a .wtns file";
         return Err(Code::InvalidField.because(detail));

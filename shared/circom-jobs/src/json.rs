@@ -11,6 +11,8 @@ use serde_json::value::RawValue;
 
 /// Errors repeat no more of a name than this.
 const MAX_QUOTED_CHARS: usize = 100;
+/// Each is replaced by three. A label that was saved in another encoding has a few.
+const MAX_FOREIGN_BYTES: usize = 1 << 16;
 
 /// Where a value stands in its object or its list.
 pub enum Place {
@@ -19,20 +21,35 @@ pub enum Place {
 }
 
 /// Takes UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it.
-pub fn text_of(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
+pub fn text_of(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let foreign_bytes = || {
+        bytes
+            .utf8_chunks()
+            .map(|chunk| chunk.invalid().len())
+            .sum::<usize>()
+    };
+    if !is_utf16(bytes) && str::from_utf8(bytes).is_err() && foreign_bytes() > MAX_FOREIGN_BYTES {
+        return Err(Code::InvalidJson.because("it is neither a .wtns file nor JSON text"));
+    }
+    Ok(encoding_rs::UTF_8.decode(bytes).0)
+}
+
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    matches!(encoding_rs::Encoding::for_bom(bytes), Some((_, 2)))
 }
 
 pub fn is_object(text: &str) -> bool {
     text.trim_start().starts_with('{')
 }
 
-/// A name from a request, for a message.
+/// The start of a name from a request.
+pub fn shortened(name: &str) -> String {
+    name.chars().take(MAX_QUOTED_CHARS).collect()
+}
+
+/// The same, for a message.
 pub fn quoted(name: &str) -> String {
-    format!(
-        "{:?}",
-        String::from_iter(name.chars().take(MAX_QUOTED_CHARS))
-    )
+    format!("{:?}", shortened(name))
 }
 
 /// Gives `visit` the text of each value in an object or a list, which `text` must open as.

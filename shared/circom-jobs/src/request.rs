@@ -9,23 +9,29 @@ use proofyard_workload::{Code, JobRequest, Result, Schema, Secret};
 use serde_json::json;
 use utoipa::openapi::schema::{AnyOfBuilder, ObjectBuilder, Type};
 
-use crate::json::{Place, for_each_entry, is_object, string_in, text_of};
+use crate::input::check_size;
+use crate::json::{Place, for_each_entry, is_object, is_utf16, shortened, string_in, text_of};
 
 /// As jobs name it.
 pub const KIND: &str = "circom";
+/// The other workload reads these. No other value reaches it, since one may be a misplaced signal.
+const COMMON_FIELDS: [&str; 5] = ["kind", "label", "priority", "deadline_ms", "miner_id"];
 const MAX_FIELDS: usize = 1000;
+const MAX_UNKNOWN_FIELDS: usize = 16;
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
 /// A body, with the fields that are circom's own taken out of it.
+#[derive(Default)]
 pub struct Body {
-    /// A JSON object of the rest, such as the label and the deadline.
+    /// A JSON object of the fields that all kinds have, such as the label and the deadline.
     pub common: Vec<u8>,
     circuit: Option<String>,
     witness: Option<Secret>,
     input: Option<Secret>,
+    unknown_fields: Vec<String>,
 }
 
 pub fn is_kind(text: &str) -> bool {
@@ -39,9 +45,8 @@ pub fn is_job(file: &[u8]) -> bool {
 
 /// Spares another kind's large body the parsing.
 fn may_name_the_kind(bytes: &[u8]) -> bool {
-    let is_utf16 = matches!(encoding_rs::Encoding::for_bom(bytes), Some((_, 2)));
     let has = |ending: &str| memmem::find(bytes, ending.as_bytes()).is_some();
-    is_utf16 || has("ircom\"") || has("IRCOM\"")
+    is_utf16(bytes) || has("ircom\"") || has("IRCOM\"")
 }
 
 impl Body {
@@ -54,7 +59,7 @@ impl Body {
         if !may_name_the_kind(bytes) {
             return Ok(None);
         }
-        let text = text_of(bytes);
+        let text = text_of(bytes)?;
         if !is_object(&text) {
             return Ok(None);
         }
@@ -73,21 +78,19 @@ impl Body {
     pub fn of_file(circuit: &str, file: &[u8]) -> Result<Self> {
         let bare = Self {
             common: json!({"kind": KIND}).to_string().into(),
-            circuit: None,
-            witness: None,
-            input: None,
+            ..Self::default()
         };
         let body = if is_wtns(file) {
             Self {
                 witness: Some(Secret(file.into())),
                 ..bare
             }
+        } else if let Some(job) = Self::of_job(file)? {
+            job
         } else {
-            let input = || Some(Secret(text_of(file).as_bytes().into()));
-            Self::of_job(file)?.unwrap_or_else(|| Self {
-                input: input(),
-                ..bare
-            })
+            check_size(file.len())?;
+            let input = Some(Secret(text_of(file)?.as_bytes().into()));
+            Self { input, ..bare }
         };
         Ok(Self {
             circuit: Some(circuit.into()),
@@ -96,12 +99,7 @@ impl Body {
     }
 
     fn from_fields(fields: Vec<(String, &str)>) -> Result<Self> {
-        let mut body = Self {
-            common: Vec::new(),
-            circuit: None,
-            witness: None,
-            input: None,
-        };
+        let mut body = Self::default();
         let mut common = Vec::new();
         for (name, value) in fields.into_iter().filter(|(_, value)| *value != "null") {
             match name.as_str() {
@@ -112,9 +110,13 @@ impl Body {
                 }
                 "witness" => body.witness = Some(decode_witness(value)?),
                 "input" => body.input = Some(Secret(value.into())),
-                // No common field takes these, and they may be signals under a misspelt name.
-                _ if value.starts_with(['{', '[']) => common.push(format!("{}:[]", json!(name))),
-                _ => common.push(format!("{}:{value}", json!(name))),
+                _ if COMMON_FIELDS.contains(&name.as_str()) => {
+                    common.push(format!("{}:{value}", json!(name)))
+                }
+                _ if body.unknown_fields.len() < MAX_UNKNOWN_FIELDS => {
+                    body.unknown_fields.push(shortened(&name))
+                }
+                _ => {}
             }
         }
         body.common = format!("{{{}}}", common.join(",")).into();
@@ -127,6 +129,7 @@ impl Body {
             circuit: self.circuit,
             witness: self.witness,
             input: self.input,
+            unknown_fields: self.unknown_fields,
             ..common
         }
     }

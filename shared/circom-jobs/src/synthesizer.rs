@@ -22,7 +22,7 @@ pub struct CircomSynthesizer {
 impl CircomSynthesizer {
     fn compute(&self, input: &Input) -> Result<Assignment, SynthesisError> {
         let program = self.folder.program(input.circuit).and_then(Result::ok);
-        let Some(program) = program.filter(|program| program.name == input.program) else {
+        let Some(program) = program.filter(|program| program.digest == input.program) else {
             let detail = format!("{}.wasm has just been replaced", input.circuit);
             return Err(SynthesisError::OfNode(Fault::new(
                 FaultCode::MissingParameters,
@@ -32,8 +32,16 @@ impl CircomSynthesizer {
         let values = program
             .calculator
             .witness(input.json, input.curve, input.wires, self.limits);
-        let packed = pack(&values.map_err(SynthesisError::OfJob)?);
+        let packed = pack(&values.map_err(blame)?);
         packed.map_err(|cause| SynthesisError::OfJob(Fault::new(FaultCode::BadParameters, cause)))
+    }
+}
+
+fn blame(fault: Fault) -> SynthesisError {
+    match fault.code {
+        // Another node may have more.
+        FaultCode::OutOfMemory => SynthesisError::OfNode(fault),
+        _ => SynthesisError::OfJob(fault),
     }
 }
 
@@ -61,12 +69,8 @@ impl Synthesizer for CircomSynthesizer {
         }
     }
 
-    fn programs(&self) -> Vec<String> {
-        let programs = self.folder.programs();
-        programs
-            .iter()
-            .map(|program| program.name.clone())
-            .collect()
+    fn programs(&self) -> BTreeMap<String, String> {
+        self.folder.program_digests()
     }
 
     fn compact_bytes(&self) -> BTreeMap<String, u64> {

@@ -83,7 +83,7 @@ impl CircomWorkload {
         };
         let task = Task::Input(Input {
             circuit,
-            program: &program.name,
+            program: &program.digest,
             curve: key.curve(),
             wires: key.shape().wires,
             json,

@@ -69,6 +69,11 @@ impl AnyKey {
         on_curve!(self, key => key.has_changed())
     }
 
+    /// Reads all of its points and terms.
+    pub fn check_contents(&self) -> Result<()> {
+        on_curve!(self, key => key.check_contents())
+    }
+
     pub fn read_witness(&self, path: &Path) -> Result<Assignment> {
         self.assignment_in(&Sections::open(path, WTNS)?)
     }

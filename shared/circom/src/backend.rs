@@ -21,7 +21,7 @@ use crate::zkey::Key;
 /// A card that proves circom's circuits. Its device's [extension](Device::extension) is an
 /// `Arc<dyn Accelerator>`.
 pub trait Accelerator: Send + Sync {
-    /// As [`Device::has_room`].
+    /// False if unloading other circuits could make the room that it lacks.
     fn has_room(&self, key: &AnyKey) -> bool;
 
     /// As [`Device::load`]. [`with_blinding`] makes this of a prover of sums.

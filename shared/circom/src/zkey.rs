@@ -18,6 +18,7 @@ pub(crate) const GROTH16: u32 = 1;
 const TERM_BYTES: usize = 44;
 const TERMS_AT_ONCE: usize = 1 << 16;
 const POINTS_AT_ONCE: usize = 1 << 12;
+const POINTS_CHECKED_AT_ONCE: usize = 1 << 18;
 
 /// A list of points, with its section's number.
 #[derive(Clone, Copy)]
@@ -226,6 +227,23 @@ impl<C: Curve> Key<C> {
             Ok(())
         })?;
         Ok(points)
+    }
+
+    /// Reads all that a proof would.
+    pub fn check_contents(&self) -> Result<()> {
+        let Shape { wires, rows, .. } = self.shape;
+        self.check_points::<C::G1>(Query::A, wires)?;
+        self.check_points::<C::G2>(Query::B2, wires)?;
+        self.check_points::<C::G1>(Query::L, wires - self.shape.first_private())?;
+        self.check_points::<C::G1>(Query::H, rows)?;
+        self.terms().try_for_each(|terms| terms.map(drop))
+    }
+
+    fn check_points<P: Point>(&self, query: Query, count: usize) -> Result<()> {
+        for first in (0..count).step_by(POINTS_CHECKED_AT_ONCE) {
+            self.points::<P>(query, first..count.min(first + POINTS_CHECKED_AT_ONCE))?;
+        }
+        Ok(())
     }
 
     /// All of them, in pieces. Each lies within the shape.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
 
+use proofyard_queue::Spec;
 use proofyard_store::Micros;
 use proofyard_types::{CircuitSpec, DeviceInfo, Fault, Role};
 use serde::{Deserialize, Serialize};
@@ -49,9 +50,9 @@ pub struct Status {
     /// A synth node's: the circuits whose assignments it makes in a compact form, and their sizes.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub compact_bytes: BTreeMap<String, u64>,
-    /// A synth node's: the files with which it can compute witnesses, as jobs name them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub programs: Vec<String>,
+    /// A synth node's: for each circuit whose witnesses it can compute, the digest of that program.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub programs: BTreeMap<String, String>,
     /// A synth node's: the GPU nodes that it cannot send to, each with its address and the cause.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unreachable: BTreeMap<String, String>,
@@ -164,8 +165,8 @@ impl Status {
     }
 
     /// Whether this synth node has the program that a job needs, if it needs one.
-    pub fn can_run(&self, program: Option<&String>) -> bool {
-        program.is_none_or(|program| self.programs.contains(program))
+    pub fn can_run(&self, job: &Spec) -> bool {
+        job.program.is_none() || job.program.as_ref() == self.programs.get(&job.circuit.circuit)
     }
 
     /// Whether it differs in something that others wait for or act on, and not only in its

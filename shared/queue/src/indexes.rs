@@ -47,7 +47,13 @@ pub fn entries(job: &Job) -> Vec<(String, String)> {
         if step.work_in(job) > 0 {
             let lane = Lane::new(step, job.spec.circuit.class());
             let member = LaneKey::of(job, step).to_string();
-            entries.push((lane.index_for(&job.spec.circuit), member));
+            let index = match (&job.spec.program, step) {
+                (Some(digest), Step::Synthesis) => {
+                    lane.index_for(&job.spec.circuit.with_program(digest))
+                }
+                _ => lane.index_for(&job.spec.circuit),
+            };
+            entries.push((index, member));
         }
     }
     entries

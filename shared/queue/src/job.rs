@@ -33,7 +33,7 @@ pub struct Spec {
     /// in any way, and nobody has checked it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_users_witness: bool,
-    /// The file that a synth node needs to compute its witness.
+    /// The digest of the file that a synth node needs to compute its witness.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
 }

@@ -28,6 +28,14 @@ impl CircuitSpec {
         self.key.contains(':')
     }
 
+    /// What a synth node asks for, to get the jobs that need this program of the circuit's.
+    pub fn with_program(&self, digest: &str) -> Self {
+        Self {
+            key: format!("{}:{digest}", self.key),
+            ..self.clone()
+        }
+    }
+
     /// Which workers take its partitions.
     pub fn class(&self) -> Class {
         if self.express {

@@ -113,9 +113,10 @@ pub trait Synthesizer: Send + Sync {
             .map_err(|refusal| SynthesisError::OfNode(refusal.into()))
     }
 
-    /// Names the files with which it can compute witnesses now. It may read those that are new.
-    fn programs(&self) -> Vec<String> {
-        Vec::new()
+    /// For each circuit whose witnesses come from a file that it has now, that file's digest. It
+    /// may read those that are new.
+    fn programs(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
     }
 
     /// For each circuit that has such a form, the size to count for it in place of

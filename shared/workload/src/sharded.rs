@@ -34,6 +34,6 @@ pub struct Shard {
 pub struct Handling {
     /// Its input is a user's witness, or gives one. That is a secret, and may break the circuit.
     pub has_users_witness: bool,
-    /// The one of `Synthesizer::programs` that it needs.
+    /// The digest that its circuit must have in `Synthesizer::programs`.
     pub program: Option<String>,
 }

@@ -40,6 +40,9 @@ fn circuit(folder: &Folder, name: &str, limits: Limits) -> Finding {
             );
         }
     };
+    if let Err(error) = key.check_contents() {
+        return Check::Circom.problem(error, "fetch that file again");
+    }
     let mut detail = format!("{name}: {}, {} wires", key.curve(), key.shape().wires);
     let remedy = "use the file that circom wrote with this key's circuit";
     match has_calculator(folder, name, &key, limits) {

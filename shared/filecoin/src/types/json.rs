@@ -115,7 +115,7 @@ fn parse_tracking_path<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, JsonE
     let mut reader = serde_json::Deserializer::from_str(text);
     serde_path_to_error::deserialize(&mut reader).map_err(|error| {
         let path = shortened(&error.path().to_string());
-        let cause = shortened(&error.inner().to_string());
+        let cause = shortened(&without_value(&error.inner().to_string()));
         if !error.inner().is_data() {
             JsonError::Syntax(cause)
         } else if path == "." {
@@ -124,6 +124,21 @@ fn parse_tracking_path<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, JsonE
             JsonError::Content(format!("{path}: {cause}"))
         }
     })
+}
+
+/// serde repeats a value of the wrong type. That may be a secret input, in a file that was sent
+/// without its circuit.
+fn without_value(cause: &str) -> String {
+    let found = cause.strip_prefix("invalid type: ");
+    let Some((found, expected)) = found.and_then(|rest| rest.rsplit_once(", expected ")) else {
+        return cause.into();
+    };
+    let of_type = found
+        .split(['`', '"'])
+        .next()
+        .unwrap_or_default()
+        .trim_end();
+    format!("invalid type: {of_type}, expected {expected}")
 }
 
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, JsonError> {
@@ -139,10 +154,14 @@ fn check_is_object(text: &str) -> Result<(), String> {
     let found = if text.is_empty() {
         "it is empty".into()
     } else if text.starts_with('[') {
-        // It may be a witness.
         "it is a list".into()
     } else {
-        format!("it starts {}", quoted(text))
+        // What follows a digit may be a secret input, in quotes or a form that it should not have.
+        let before_digits = text.split(char::is_numeric).next().unwrap_or_default();
+        match before_digits {
+            "" => "it starts with a digit".into(),
+            start => format!("it starts {}", quoted(start)),
+        }
     };
     Err(format!("it must be an object, in braces, but {found}"))
 }
