@@ -29,12 +29,13 @@ build() {
     source "$root/scripts/tools.sh"
     need_cuda
     peer=$(source_of risc0-groth16-sys)kernels/cuda
-    sppark=$(source_of risc0-sppark)sppark
+    sppark=$(source_of risc0-sppark)
     blst=$(source_of blst)blst
     mkdir -p "$1"
+    cc -D__ADX__ -c -o "$work/assembly.o" "$blst/build/assembly.S"
     "$CUDA_LIBRARY_PATH/bin/nvcc" -std=c++17 -O3 -arch "sm_${architecture//[. ]/}" -DSRS_READ_COEFFS -D__ADX__ \
         -I "$peer" -I "$sppark" -I "$blst/src" -L "$CUDA_LIBRARY_PATH/lib" -o "$1/peer" \
-        "$root/bench/circom/peer.cu" "$sppark/util/all_gpus.cpp" "$blst/src/server.c" "$blst/build/assembly.S"
+        "$root/bench/circom/peer.cu" "$sppark/util/all_gpus.cpp" "$blst/src/server.c" "$work/assembly.o"
     cargo build --release --locked --features cuda --manifest-path "$root/Cargo.toml" \
         -p proofyard -p proofyard-cuda -p proofyard-circom --bin proofyard --example circom_on_card --example generate
     cp "$built/proofyard" "$built/examples/circom_on_card" "$built/examples/generate" "$1"

@@ -16,6 +16,8 @@ use super::measure::Measurements;
 #[derive(Serialize)]
 pub struct Report {
     circuit: String,
+    #[serde(skip)]
+    is_circom: bool,
     devices: Vec<String>,
     jobs: usize,
     seconds_per_proof: f64,
@@ -45,6 +47,7 @@ impl Report {
         let kernel_seconds = breakdown.millis(Timing::Kernel) * partitions.len() as f64 / 1e3;
         Self {
             circuit,
+            is_circom: jobs[0].kind == proofyard_circom_jobs::KIND,
             devices: devices.iter().map(|device| device.name.clone()).collect(),
             jobs: jobs.len(),
             seconds_per_proof: seconds / jobs.len() as f64,
@@ -61,7 +64,10 @@ impl Report {
 
     fn write_totals(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut row = |name: &str, value: String| writeln!(f, "{name:<26}{value:>12}");
-        let seconds = |value: f64| format!("{value:.2} s");
+        let seconds = |value: f64| match value {
+            ..1.0 => format!("{:.1} ms", 1e3 * value),
+            _ => format!("{value:.2} s"),
+        };
         let bytes = |value: u64| ByteSize(value).to_string();
 
         let per_proof = format!("per proof, over {} jobs", self.jobs);
@@ -85,10 +91,12 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let circuit = &self.circuit;
         let devices = self.devices.join(", ");
-        writeln!(
-            f,
-            "{circuit} on {devices}; the stock verifier accepted every proof\n"
-        )?;
+        let verdict = if self.is_circom {
+            "every proof was verified again here"
+        } else {
+            "the stock verifier accepted every proof"
+        };
+        writeln!(f, "{circuit} on {devices}; {verdict}\n")?;
         self.write_totals(f)?;
         write!(f, "\nmean for a partition{}", self.breakdown)
     }
