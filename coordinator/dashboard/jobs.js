@@ -4,7 +4,7 @@ import { may } from "./caller.js";
 import { h } from "./dom.js";
 import { cause, count, counted, duration, KINDS, moment } from "./format.js";
 import { badges, cells, empty, legend, miner, note, table, tenantChip, timeTaken } from "./parts.js";
-import { findRetryable, findPage } from "./search.js";
+import { findPage, findRetryable } from "./search.js";
 
 const TYPING_PAUSE_MS = 250;
 const FIELDS = {

@@ -1,7 +1,7 @@
 //! Measures the coordinator and the queue, with no proving.
 //! It needs a Redis of its own, which must be empty.
 //!
-//!     cargo run --release --example capacity -- redis://127.0.0.1:6379
+//!     cargo run --release --example capacity -- redis://127.0.0.1:6379 [TENANTS]
 
 mod stand_in;
 
@@ -20,7 +20,7 @@ use proofyard_wire::Exchange;
 use stand_in::{PARTITIONS, StandIn, circuit, pretend_to_be_a_device};
 
 const SAMPLES: usize = 100;
-const TENANTS: usize = 100;
+const DEFAULT_TENANTS: usize = 100;
 const DEVICES: usize = 8;
 const SYNTH_NODES: usize = 8;
 const REAL_JOBS: u64 = 4;
@@ -156,7 +156,7 @@ impl Bench {
     }
 }
 
-fn create_tokens(address: &str) -> Result<Vec<String>> {
+fn create_tokens(address: &str, tenants: usize) -> Result<Vec<String>> {
     let client = Client::new(address, None)?;
     let create = |number| {
         let wanted = NewToken {
@@ -168,7 +168,7 @@ fn create_tokens(address: &str) -> Result<Vec<String>> {
             .token
             .context("it has no secret")
     };
-    (0..TENANTS).map(create).collect()
+    (0..tenants).map(create).collect()
 }
 
 /// Returns its address.
@@ -211,17 +211,17 @@ fn start_synth_nodes(queue: &Queue, exchange: &Exchange, supervisor: &Supervisor
     Ok(())
 }
 
-async fn measure(queue: Queue, supervisor: Supervisor) -> Result<()> {
+async fn measure(queue: Queue, tenants: usize, supervisor: Supervisor) -> Result<()> {
     let exchange = Exchange::default();
     start_synth_nodes(&queue, &exchange, &supervisor)?;
     let address = start_coordinator(&queue, &supervisor)?;
     let bench = Bench {
         agent: ureq::Agent::config_builder().proxy(None).build().into(),
         url: format!("http://{address}/v1/jobs"),
-        tokens: blocking(move || create_tokens(&address)).await?,
+        tokens: blocking(move || create_tokens(&address, tenants)).await?,
         queue,
     };
-    for (queued, tenants) in [(100, 1), (10_000, TENANTS)] {
+    for (queued, tenants) in [(100, 1), (10_000, tenants)] {
         let bench = bench.clone();
         blocking(move || bench.latencies_with(queued, tenants)).await?;
     }
@@ -234,12 +234,14 @@ async fn main() -> Result<()> {
     let redis = std::env::args()
         .nth(1)
         .context("give the URL of an empty Redis")?;
+    let tenants = std::env::args().nth(2);
+    let tenants = tenants.map_or(Ok(DEFAULT_TENANTS), |count| count.parse())?;
     let queue = Queue::open(RedisStore::connect(&redis, None)?, Duration::from_secs(10))?;
     let page = queue.list(&Filter::default(), "", 1)?;
     ensure!(page.jobs.is_empty(), "this Redis has jobs in it");
     let (supervisor, fatal) = proofyard_supervision::root();
     tokio::select! {
-        outcome = measure(queue, supervisor) => outcome,
+        outcome = measure(queue, tenants, supervisor) => outcome,
         fatal = fatal => Err(fatal.into()),
     }
 }
