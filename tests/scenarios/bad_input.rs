@@ -1,14 +1,11 @@
 //! Bad requests are told their fault, and harm nothing else.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::support::{Server, params, sample, stock, window_post};
+use crate::support::{Connection, Server, params, sample, stock, window_post};
 
 #[test]
 fn each_bad_job_is_told_its_fault_and_the_cluster_carries_on() {
@@ -65,8 +62,8 @@ fn each_bad_path_or_query_is_told_its_fault() {
 #[test]
 fn an_oversized_job_is_refused_before_it_is_sent() {
     let up = Server::up(params(), &[]);
-    let connection = begin_upload(&up, "Content-Length: 2000000000\r\n\r\n");
-    assert_eq!(status_of(connection), "HTTP/1.1 413");
+    let mut connection = begin_upload(&up, "Content-Length: 2000000000\r\n\r\n");
+    assert_eq!(connection.status(), 413);
 }
 
 #[test]
@@ -78,18 +75,12 @@ fn stalled_uploads_of_unstated_length_hold_nobody_up() {
 
     up.submit(&window_post(2, 1));
     for mut connection in stalled {
-        connection.write_all(b"\r\n0\r\n\r\n").unwrap();
-        assert_eq!(status_of(connection), "HTTP/1.1 202");
+        connection.send("\r\n0\r\n\r\n");
+        assert_eq!(connection.status(), 202);
     }
 }
 
-fn begin_upload(server: &Server, rest: &str) -> TcpStream {
-    let mut connection = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+fn begin_upload(server: &Server, rest: &str) -> Connection {
     let start = format!("POST /v1/jobs HTTP/1.1\r\nHost: test\r\n{rest}");
-    connection.write_all(start.as_bytes()).unwrap();
-    connection
-}
-
-fn status_of(connection: TcpStream) -> String {
-    std::io::read_to_string(connection.take("HTTP/1.1 200".len() as u64)).unwrap()
+    Connection::begin(&server.url, &start)
 }

@@ -1,7 +1,5 @@
 //! Many clients at once cost little, and never shut out a WinningPoSt.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::process::Command;
 use std::sync::mpsc;
 
@@ -11,27 +9,13 @@ use tonic::transport::Endpoint;
 
 use crate::support::cluster::Cluster;
 use crate::support::{
-    Server, curio, file_name, link, params_with_winning, sample, text, wait_until, wait_until_eq,
-    window_post, with_stand_in,
+    Connection, Server, curio, file_name, link, params_with_winning, sample, text, wait_until,
+    wait_until_eq, window_post, with_stand_in,
 };
 
-/// Sends the start of a request, and leaves the connection open.
-pub fn begin_request(api: &Server, start: &str) -> TcpStream {
-    let mut connection = TcpStream::connect(api.url.trim_start_matches("http://")).unwrap();
-    connection.write_all(start.as_bytes()).unwrap();
-    connection
-}
-
-fn begin_wait(api: &Server, path: &str) -> TcpStream {
-    begin_request(
-        api,
-        &format!("GET {path}?wait=3600 HTTP/1.1\r\nHost: x\r\n\r\n"),
-    )
-}
-
-pub fn begin_stalled_upload(api: &Server) -> TcpStream {
-    let head = "POST /v1/jobs HTTP/1.1\r\nHost: x\r\nContent-Length: 9000\r\n\r\n{";
-    begin_request(api, head)
+fn begin_wait(api: &Server, path: &str) -> Connection {
+    let request = format!("GET {path}?wait=3600 HTTP/1.1\r\nHost: x\r\n\r\n");
+    Connection::begin(&api.url, &request)
 }
 
 /// Calls `Prove` for each job, over so many connections. The calls last until the result is dropped.
@@ -133,9 +117,7 @@ fn five_thousand_waiting_clients_cost_little_and_a_winning_post_is_still_served(
         api.cancel(path);
     }
     for mut connection in waits {
-        let mut status = [0; 12];
-        connection.read_exact(&mut status).unwrap();
-        assert_eq!(&status, b"HTTP/1.1 200");
+        assert_eq!(connection.status(), 200);
     }
 }
 
@@ -167,7 +149,9 @@ fn with_few_open_files_a_crowd_at_each_limit_does_not_shut_out_a_winning_post() 
     let _on_one_connection = begin_calls(&api.grpc, vec![critical.clone(); 1500], 1);
     let _on_many = begin_calls(&api.grpc, vec![critical; 200], 200);
     let _waits: Vec<_> = (0..300).map(|_| begin_wait(&api, &path)).collect();
-    let _uploads: Vec<_> = (0..300).map(|_| begin_stalled_upload(&api)).collect();
+    let _uploads: Vec<_> = (0..300)
+        .map(|_| Connection::stalled_upload(&api.url))
+        .collect();
     assert_winning_posts_are_served(&api);
     assert!(!api.log().contains("Too many open files"));
 }
@@ -188,10 +172,10 @@ fn replies_that_nobody_reads_take_bounded_memory() {
     let requests = "GET /v1/jobs HTTP/1.1\r\nHost: x\r\n\r\n".repeat(16);
     let clients = (400 << 20) / reply_bytes;
     let unread: Vec<_> = (0..clients)
-        .map(|_| begin_request(api, &requests))
+        .map(|_| Connection::begin(&api.url, &requests))
         .collect();
     for connection in &unread {
-        connection.peek(&mut [0]).unwrap();
+        connection.await_answer();
     }
     let growth_mib = (api.resources().peak_kib - before) >> 10;
     assert!(growth_mib < 300, "{growth_mib} MiB for {clients} clients");
@@ -219,11 +203,9 @@ fn refusing_a_body_takes_at_most_four_times_its_size() {
         .concat();
         let length = body.len();
         let head = format!("POST /v1/jobs HTTP/1.1\r\nHost: x\r\nContent-Length: {length}\r\n\r\n");
-        let mut connection = begin_request(&api, &head);
-        connection.write_all(&body).unwrap();
-        let mut status = [0; 12];
-        connection.read_exact(&mut status).unwrap();
-        assert_eq!(&status, b"HTTP/1.1 400", "{start}");
+        let mut connection = Connection::begin(&api.url, &head);
+        connection.send(&body);
+        assert_eq!(connection.status(), 400, "{start}");
         let taken = (api.resources().peak_kib << 10) - before;
         assert!(
             taken < 5 * SIZE,

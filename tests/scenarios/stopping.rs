@@ -2,7 +2,7 @@
 
 use proofyard_coordinator::grpc::proto::await_proof_response::Status as Outcome;
 
-use crate::support::{Server, curio, params, wait_until, wait_until_eq, window_post};
+use crate::support::{Connection, Server, curio, params, wait_until_eq, window_post};
 
 /// Its one job has a caller waiting on gRPC and another on HTTP when it gets SIGTERM. Returns what
 /// each was told.
@@ -14,16 +14,10 @@ fn stop_under_calls(grace: &str, after_signal: impl FnOnce(&Server)) -> (Outcome
         let call = scope.spawn(|| curio::send(&up.grpc, curio::request(&request)));
         up.wait_for_stalled_kernels(1);
         let path = up.submit(&request);
-        let connected = up.resources().descriptors;
-        let up = &up;
-        let wait = scope.spawn(move || up.wait(&path));
-        wait_until("the waiter to connect", || {
-            up.resources().descriptors > connected
-        });
-        up.nodes();
+        let wait = Connection::get_in_flight(&up.url, &format!("{path}?wait=3600"));
         up.signal("TERM");
-        after_signal(up);
-        let state = wait.join().unwrap()["state"].as_str().unwrap().to_owned();
+        after_signal(&up);
+        let state = wait.json()["state"].as_str().unwrap().to_owned();
         (call.join().unwrap().unwrap().status(), state)
     });
     assert!(up.ended().success());

@@ -1,7 +1,5 @@
 //! `lotus-worker` as a sealing worker.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -11,8 +9,8 @@ use super::Away;
 use super::miner::{Miner, call_at, cid, request};
 use super::sealed::{MINER, SEAL_PROOF, Sector, base64};
 use crate::support::{
-    fails_saying, params, params_with_porep, params_with_snap, stock, succeeds, wait_until,
-    wait_until_eq,
+    Connection, fails_saying, params, params_with_porep, params_with_snap, stock, succeeds,
+    wait_until, wait_until_eq,
 };
 
 fn sector_ref(number: u64) -> Value {
@@ -166,12 +164,8 @@ fn only_callers_that_the_miner_vouches_for_get_in_and_limits_refuse_unread() {
             .unwrap_err()
             .contains("no JSON-RPC request")
     );
-    let mut connection = TcpStream::connect(url.split('/').nth(2).unwrap()).unwrap();
     let head = "POST /rpc/v0 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer hush-miner\r\nContent-Length: 200000000\r\n\r\n";
-    connection.write_all(head.as_bytes()).unwrap();
-    let mut answer = [0; 12];
-    connection.read_exact(&mut answer).unwrap();
-    assert_eq!(&answer, b"HTTP/1.1 413");
+    assert_eq!(Connection::begin(&url, head).status(), 413);
 
     fails_saying(
         &mut miner.command(&["lotus-worker"], "127.0.0.1:1", data.path()),

@@ -1,17 +1,15 @@
 //! The cluster of a fault run, and what can be done to it.
 
 use std::fs;
-use std::net::TcpStream;
 
 use rand::Rng;
 use rand::seq::SliceRandom;
 use tempfile::{TempDir, tempdir};
 
-use crate::crowds::begin_stalled_upload;
 use crate::support::cluster::role;
 use crate::support::proxy::{Link, Proxy};
 use crate::support::redis_server::{RedisServer, free_port};
-use crate::support::{Server, link, params_with_winning, signal, text, with_stand_in};
+use crate::support::{Connection, Server, link, params_with_winning, signal, text, with_stand_in};
 
 const ROLES: [&str; 6] = [
     "coordinator",
@@ -125,7 +123,7 @@ pub struct Processes {
     pub servers: Vec<Server>,
     pub redis: RedisServer,
     hosts: Vec<Host>,
-    crowd: Vec<TcpStream>,
+    crowd: Vec<Connection>,
     has_stand_ins: bool,
     max_jobs: u64,
 }
@@ -191,7 +189,7 @@ impl Processes {
             }),
             Fault::WrongProof => server.start_fault("wrong-once"),
             Fault::Crowd => {
-                let uploads = (0..STALLED_UPLOADS).map(|_| begin_stalled_upload(server));
+                let uploads = (0..STALLED_UPLOADS).map(|_| Connection::stalled_upload(&server.url));
                 self.crowd.extend(uploads);
             }
         }

@@ -15,9 +15,11 @@ use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 
 use super::jobs::items;
 use super::stock;
+use super::wait::PATIENCE;
 
 pub type Client = ProvingEngineClient<Channel>;
 
+/// The work has a limit, or a test that failed on another thread would wait for it for ever.
 pub fn connected<T>(address: &str, work: impl AsyncFnOnce(Channel) -> T) -> T {
     let url = if address.starts_with("unix:") {
         address.into()
@@ -26,7 +28,9 @@ pub fn connected<T>(address: &str, work: impl AsyncFnOnce(Channel) -> T) -> T {
     };
     actix::System::new().block_on(async {
         let endpoint = Endpoint::from_shared(url).unwrap();
-        work(endpoint.connect().await.unwrap()).await
+        let channel = endpoint.connect().await.unwrap();
+        let outcome = tokio::time::timeout(2 * PATIENCE, work(channel)).await;
+        outcome.expect("waited in vain for a gRPC call")
     })
 }
 

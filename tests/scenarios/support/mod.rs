@@ -9,6 +9,7 @@ mod api;
 #[cfg(feature = "redis-tests")]
 pub mod cluster;
 mod command;
+mod connection;
 pub mod curio;
 mod jobs;
 mod params;
@@ -24,6 +25,7 @@ mod wait;
 pub use command::{
     PROGRAM, command_of, fails_saying, proofyard, signal, succeeds, text, write_certificate,
 };
+pub use connection::Connection;
 pub use jobs::{
     assert_done_partitions_kept, each, items, last_errors, partitions, sample, window_post,
 };
