@@ -152,14 +152,8 @@ impl Quotient<'_, '_> {
         self.ntt.inverse(self.scope, spare, DOMAIN)?;
         let [of_domain, of_coset] = quotient_factors(h.len().ilog2());
         let of_domain = Scalar::canonical(of_domain);
-        mix(
-            stream,
-            Fr::CURVE,
-            h,
-            Scalar::canonical(-of_coset),
-            spare.as_slice(),
-            of_domain,
-        )
+        let of_coset = Scalar::canonical(-of_coset);
+        mix(stream, Fr::CURVE, h, of_coset, spare.as_slice(), of_domain)
     }
 
     /// The same, with half a spare vector.
@@ -191,43 +185,17 @@ impl Quotient<'_, '_> {
         let unchanged = Scalar::montgomery(Fr::ONE);
         let (mut lower, mut upper) = h.reborrow().split_at(half);
 
-        self.evaluate(Evaluation::of(Wanted::Product, RowSet::Even), spare)?;
-        self.ntt.inverse(self.scope, spare, EVEN_ROWS)?;
-        mix(
-            stream,
-            Fr::CURVE,
-            &mut lower,
-            of_coset,
-            spare.as_slice(),
-            plus,
-        )?;
-        mix(
-            stream,
-            Fr::CURVE,
-            &mut upper,
-            of_coset,
-            spare.as_slice(),
-            plus,
-        )?;
-
-        self.evaluate(Evaluation::of(Wanted::Product, RowSet::Odd), spare)?;
-        self.ntt.inverse(self.scope, spare, ODD_ROWS)?;
-        mix(
-            stream,
-            Fr::CURVE,
-            &mut lower,
-            unchanged,
-            spare.as_slice(),
-            plus,
-        )?;
-        mix(
-            stream,
-            Fr::CURVE,
-            &mut upper,
-            unchanged,
-            spare.as_slice(),
-            minus,
-        )
+        for (rows, block, kept, of_upper) in [
+            (RowSet::Even, EVEN_ROWS, of_coset, plus),
+            (RowSet::Odd, ODD_ROWS, unchanged, minus),
+        ] {
+            self.evaluate(Evaluation::of(Wanted::Product, rows), spare)?;
+            self.ntt.inverse(self.scope, spare, block)?;
+            let remainder = spare.as_slice();
+            mix(stream, Fr::CURVE, &mut lower, kept, remainder, plus)?;
+            mix(stream, Fr::CURVE, &mut upper, kept, remainder, of_upper)?;
+        }
+        Ok(())
     }
 
     /// b's values on the half of the coset where x^(n/2) = t, times n/(1 − t).
