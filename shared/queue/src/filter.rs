@@ -2,7 +2,7 @@
 
 use proofyard_types::{State, Tenant};
 
-use crate::job::Job;
+use crate::job::{Job, Spec};
 use crate::tenants;
 
 /// A shorter one would match by chance whenever someone searches for a number.
@@ -23,15 +23,15 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// Has every value that the job has.
-    pub(crate) fn matching(job: &Job) -> Self {
+    /// Has every value that such a job has.
+    pub(crate) fn matching(spec: &Spec, state: State) -> Self {
         Self {
-            tenant: Some(job.spec.tenant.clone()),
-            state: Some(job.state()),
-            kind: Some(job.spec.kind.clone()),
-            miner_id: job.spec.miner_id,
-            sector_number: job.spec.sector_number,
-            label: job.spec.label.clone(),
+            tenant: Some(spec.tenant.clone()),
+            state: Some(state),
+            kind: Some(spec.kind.clone()),
+            miner_id: spec.miner_id,
+            sector_number: spec.sector_number,
+            label: spec.label.clone(),
             search: None,
         }
     }
@@ -63,7 +63,7 @@ impl Filter {
     }
 
     pub(crate) fn accepts(&self, job: &Job) -> bool {
-        let own = Self::matching(job).indexes();
+        let own = Self::matching(&job.spec, job.state()).indexes();
         let has_values = self.indexes().iter().all(|wanted| own.contains(wanted));
         has_values && self.search.as_ref().is_none_or(|text| finds(text, job))
     }

@@ -6,10 +6,10 @@ use proofyard_types::{Role, State};
 use strum::VariantArray;
 
 use crate::filter::Filter;
-use crate::job::Job;
+use crate::job::{Job, Spec};
 use crate::lane::{Lane, Step};
 use crate::lane_key::LaneKey;
-use crate::outstanding;
+use crate::outstanding::Outstanding;
 use crate::sort_key::SortKey;
 
 /// Jobs of which a node has leased a partition, by the earliest lease to run out.
@@ -21,42 +21,76 @@ pub const STOPPED: &str = "stopped";
 /// Unfinished jobs by their stated deadlines.
 pub const DEADLINES: &str = "deadlines";
 
-/// Each index that the job is in, with its member there.
-pub fn entries(job: &Job) -> Vec<(String, String)> {
-    let mut entries = Vec::from_iter(outstanding::entry(job));
-    let mut add = |index: &str, moment: Micros| {
-        entries.push((index.to_owned(), SortKey::at(moment, job.id).to_string()))
-    };
+/// An index, and a member of it.
+pub type Entry = (String, String);
 
-    let newest_first = Micros::MAX - job.created_at;
-    for index in Filter::matching(job).indexes() {
-        add(&index, newest_first);
+/// Where a job is listed, with all that the text of its entries depends on. A change moves a job
+/// in few places, and comparing these is far cheaper than spelling them all out.
+#[derive(PartialEq)]
+pub enum Place<'a> {
+    /// One for each value that a listing can filter by.
+    Listings(&'a Spec, State, SortKey),
+    Outstanding(&'a Spec, Outstanding),
+    ByTime(&'static str, SortKey),
+    Lane(&'a Spec, Step, LaneKey),
+}
+
+impl Place<'_> {
+    pub fn entries(&self) -> Vec<Entry> {
+        match self {
+            Self::Listings(spec, state, key) => {
+                let indexes = Filter::matching(spec, *state).indexes().into_iter();
+                let member = key.to_string();
+                indexes.map(|index| (index, member.clone())).collect()
+            }
+            Self::Outstanding(spec, brief) => vec![brief.entry(spec)],
+            Self::ByTime(index, key) => vec![(index.to_string(), key.to_string())],
+            Self::Lane(spec, step, key) => vec![(lane_index(spec, *step), key.to_string())],
+        }
+    }
+}
+
+/// All those of a job.
+pub fn places(job: &Job) -> Vec<Place<'_>> {
+    let spec = &job.spec;
+    let state = job.state();
+    let at = |moment| SortKey::at(moment, job.id);
+
+    let newest_first = at(Micros::MAX - job.created_at);
+    let mut places = vec![Place::Listings(spec, state, newest_first)];
+    if let Some(brief) = Outstanding::of(job) {
+        places.push(Place::Outstanding(spec, brief));
     }
     if let Some((_, ended_at)) = job.ending {
-        add(ENDED, ended_at);
-        if job.state() != State::Done {
-            add(STOPPED, ended_at);
+        places.push(Place::ByTime(ENDED, at(ended_at)));
+        if state != State::Done {
+            places.push(Place::ByTime(STOPPED, at(ended_at)));
         }
-    } else if let Some(deadline) = job.spec.due.deadline {
-        add(DEADLINES, deadline);
+    } else if let Some(deadline) = spec.due.deadline {
+        places.push(Place::ByTime(DEADLINES, at(deadline)));
     }
     if let Some(until) = earliest_lease_end(job) {
-        add(LEASES, until);
+        places.push(Place::ByTime(LEASES, at(until)));
     }
     for &step in Step::VARIANTS {
         if step.work_in(job) > 0 {
-            let lane = Lane::new(step, job.spec.circuit.class());
-            let member = LaneKey::of(job, step).to_string();
-            let index = match (&job.spec.program, step) {
-                (Some(digest), Step::Synthesis) => {
-                    lane.index_for(&job.spec.circuit.with_program(digest))
-                }
-                _ => lane.index_for(&job.spec.circuit),
-            };
-            entries.push((index, member));
+            places.push(Place::Lane(spec, step, LaneKey::of(job, step)));
         }
     }
-    entries
+    places
+}
+
+/// Each index that the job is in, with its member there.
+pub fn entries(job: &Job) -> Vec<Entry> {
+    places(job).iter().flat_map(Place::entries).collect()
+}
+
+fn lane_index(spec: &Spec, step: Step) -> String {
+    let lane = Lane::new(step, spec.circuit.class());
+    match (&spec.program, step) {
+        (Some(digest), Step::Synthesis) => lane.index_for(&spec.circuit.with_program(digest)),
+        _ => lane.index_for(&spec.circuit),
+    }
 }
 
 fn earliest_lease_end(job: &Job) -> Option<Micros> {

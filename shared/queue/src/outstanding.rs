@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::error::Result;
-use crate::job::Job;
+use crate::indexes::Entry;
+use crate::job::{Job, Spec};
 use crate::queue::Queue;
 use crate::tenants;
 
@@ -56,6 +57,15 @@ impl Outstanding {
     pub fn is_late(&self, now: Micros) -> bool {
         self.due.is_some_and(|due| now > due)
     }
+
+    /// Members start with their tenant, and then say whether they are bulk work.
+    pub(crate) fn entry(&self, spec: &Spec) -> Entry {
+        let brief = serde_json::to_string(self).expect("plain data serialises");
+        let tenant = tenants::in_key(&self.tenant);
+        let sort = if spec.is_bulk() { "bulk" } else { "post" };
+        let index = index(spec.circuit.class());
+        (index.into(), format!("{tenant}_{sort}_{brief}"))
+    }
 }
 
 fn index(class: Class) -> &'static str {
@@ -63,15 +73,6 @@ fn index(class: Class) -> &'static str {
         Class::Normal => "outstanding",
         Class::Express => "express-outstanding",
     }
-}
-
-/// Members start with their tenant, and then say whether they are bulk work.
-pub fn entry(job: &Job) -> Option<(String, String)> {
-    let brief = serde_json::to_string(&Outstanding::of(job)?).expect("plain data serialises");
-    let tenant = tenants::in_key(&job.spec.tenant);
-    let sort = if job.spec.is_bulk() { "bulk" } else { "post" };
-    let index = index(job.spec.circuit.class());
-    Some((index.into(), format!("{tenant}_{sort}_{brief}")))
 }
 
 impl Queue {

@@ -5,6 +5,7 @@ use proofyard_types::State;
 use uuid::Uuid;
 
 use crate::counters::Counters;
+use crate::indexes::Place;
 use crate::job::{Job, Spec};
 use crate::{indexes, tenants, topics, usage};
 
@@ -44,8 +45,12 @@ pub fn changes(before: Option<&Job>, after: Option<&Job>) -> Batch {
             write.push((statement_key(job.id, partition), None));
         }
     }
-    let mut old_entries = before.map(indexes::entries).unwrap_or_default();
-    let mut new_entries = after.map(indexes::entries).unwrap_or_default();
+    let old_places = before.map(indexes::places).unwrap_or_default();
+    let new_places = after.map(indexes::places).unwrap_or_default();
+    let left = difference(&old_places, &new_places);
+    let entered = difference(&new_places, &old_places);
+    let mut old_entries: Vec<_> = left.flat_map(Place::entries).collect();
+    let mut new_entries: Vec<_> = entered.flat_map(Place::entries).collect();
     // These outlive the job. A retry takes its charge back, so that it counts once.
     if let Some(job) = after {
         old_entries.extend(before.and_then(usage::entry));
@@ -56,8 +61,8 @@ pub fn changes(before: Option<&Job>, after: Option<&Job>) -> Batch {
     }
     Batch {
         write,
-        unlist: difference(&old_entries, &new_entries),
-        list: difference(&new_entries, &old_entries),
+        unlist: difference(&old_entries, &new_entries).cloned().collect(),
+        list: difference(&new_entries, &old_entries).cloned().collect(),
         count: Counters::between(before, after),
         wake: after
             .map(|job| topics::between(before, job))
@@ -65,10 +70,6 @@ pub fn changes(before: Option<&Job>, after: Option<&Job>) -> Batch {
     }
 }
 
-fn difference<T: Clone + PartialEq>(items: &[T], without: &[T]) -> Vec<T> {
-    items
-        .iter()
-        .filter(|item| !without.contains(item))
-        .cloned()
-        .collect()
+fn difference<'a, T: PartialEq>(items: &'a [T], without: &'a [T]) -> impl Iterator<Item = &'a T> {
+    items.iter().filter(|item| !without.contains(item))
 }
