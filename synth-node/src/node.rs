@@ -171,10 +171,11 @@ impl SynthNode {
     }
 
     fn claim(&mut self, class: Class, context: &mut Context<Self>) {
+        if self.member.is_draining() || !self.outboxes[class].has_room() {
+            return;
+        }
         let circuits = self.wanted_circuits(class);
-        let may_claim =
-            !circuits.is_empty() && !self.member.is_draining() && self.outboxes[class].has_room();
-        if !may_claim || !self.workers[class].begin_claim() {
+        if circuits.is_empty() || !self.workers[class].begin_claim() {
             return;
         }
         let member = self.member.clone();
@@ -201,7 +202,9 @@ impl SynthNode {
         let place = ExitGuard::new(context.address().recipient(), PlaceFreed { class, bytes });
         let partition = &held.job.partitions[held.lease.partition];
         let takers = self.routes.takers(held.circuit(), partition);
+        let queue = self.member.queue();
         self.workers[class].assign().do_send(Synthesize {
+            news: queue.watch_partition(held.lease.job, held.lease.partition),
             held,
             place,
             takers,
@@ -209,13 +212,20 @@ impl SynthNode {
     }
 
     fn ship(&self, task: Synthesize, assignment: Assignment, context: &Context<Self>) {
-        let Synthesize { held, place, .. } = task;
+        let Synthesize {
+            held,
+            place,
+            takers,
+            news,
+        } = task;
         let shipper = Shipper {
             member: self.member.clone(),
             exchange: self.exchange.clone(),
             outlets: self.outlets.subscribe(),
             node: context.address().recipient(),
             held: Arc::new(held),
+            takers,
+            news,
         };
         actix::spawn(async move {
             shipper.ship(assignment).await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix::{Message, Recipient};
 use proofyard_groth16::Assignment;
 use proofyard_membership::{Held, Member};
-use proofyard_queue::{Destination, Partition, PartitionLease, Result, Stage};
+use proofyard_queue::{Destination, Partition, PartitionLease, Result, Stage, Subscription};
 use proofyard_supervision::blocking;
 use proofyard_types::{Class, Fault, FaultCode};
 use proofyard_wire::{Exchange, Privacy};
@@ -30,6 +30,11 @@ pub struct Shipper {
     pub outlets: watch::Receiver<Vec<Outlet>>,
     pub node: Recipient<Transferred>,
     pub held: Arc<Held<PartitionLease>>,
+    /// The GPU nodes that may claim it, or none for any.
+    pub takers: Vec<String>,
+    /// Of its partition, from before that was ready. So the store need not be asked until there
+    /// is some.
+    pub news: Subscription,
 }
 
 impl Shipper {
@@ -45,11 +50,9 @@ impl Shipper {
 
     /// With its GPU node's name. `None` if the lease is lost, or no GPU worker will come for it.
     async fn await_destination(&mut self) -> Option<(String, Destination)> {
-        let lease = self.held.lease;
-        let mut news = self
-            .member
-            .queue()
-            .watch_partition(lease.job, lease.partition);
+        if self.has_outlet() {
+            self.await_news().await?;
+        }
         loop {
             match self.stored_partition().await {
                 Ok(Some(Partition {
@@ -57,21 +60,26 @@ impl Shipper {
                     gpu_node,
                     ..
                 })) => return Some((gpu_node?, destination)),
-                Ok(Some(partition)) if !self.has_outlet(&partition.takers) => return None,
+                Ok(Some(_)) if !self.has_outlet() => return None,
                 Ok(None) => return None,
                 // The assignment is worth keeping while the store is away.
                 Ok(Some(_)) | Err(_) => {}
             }
-            tokio::select! {
-                () = news.next() => {}
-                changed = self.outlets.changed() => changed.ok()?,
-            }
+            self.await_news().await?;
         }
     }
 
-    fn has_outlet(&self, takers: &[String]) -> bool {
+    /// Of the partition or of the outlets. `None` if the node has stopped.
+    async fn await_news(&mut self) -> Option<()> {
+        tokio::select! {
+            () = self.news.next() => Some(()),
+            changed = self.outlets.changed() => changed.ok(),
+        }
+    }
+
+    fn has_outlet(&self) -> bool {
         self.outlets.borrow().iter().any(|outlet| {
-            let may_take = takers.is_empty() || takers.contains(&outlet.node);
+            let may_take = self.takers.is_empty() || self.takers.contains(&outlet.node);
             may_take && outlet.circuit.matches(self.held.circuit())
         })
     }
@@ -126,14 +134,12 @@ impl Shipper {
     }
 
     /// Letting go before the GPU node has taken over would hand the partition back.
-    async fn await_takeover(&self) {
-        let lease = self.held.lease;
-        let mut news = self
-            .member
-            .queue()
-            .watch_partition(lease.job, lease.partition);
-        while !matches!(self.stored_partition().await, Ok(None)) {
-            news.next().await;
+    async fn await_takeover(&mut self) {
+        loop {
+            self.news.next().await;
+            if matches!(self.stored_partition().await, Ok(None)) {
+                break;
+            }
         }
         self.held.forget();
     }

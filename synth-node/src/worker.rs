@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix::{Actor, Addr, Handler, Message, Recipient, SyncContext};
 use proofyard_groth16::Assignment;
 use proofyard_membership::Held;
-use proofyard_queue::{Event, PartitionLease};
+use proofyard_queue::{Event, PartitionLease, Subscription};
 use proofyard_supervision::{ExitGuard, start_worker};
 use proofyard_types::{Class, Fault, FaultCode};
 use proofyard_workload::{SynthesisError, Synthesizer};
@@ -25,6 +25,8 @@ pub struct Synthesize {
     pub place: ExitGuard<PlaceFreed>,
     /// The GPU nodes that may claim it, or none for any.
     pub takers: Vec<String>,
+    /// For its shipper.
+    pub news: Subscription,
 }
 
 /// Sent once a partition has left the outbox, by whatever way.

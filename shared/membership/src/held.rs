@@ -1,6 +1,7 @@
 //! A lease in the hands of a worker.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use actix::Addr;
@@ -31,6 +32,8 @@ pub struct Held<L: Copy + Into<Lease>> {
     holder: String,
     queue: Queue,
     heartbeat: Addr<Heartbeat>,
+    /// The heartbeat has been told so, and need not be woken again.
+    is_over: AtomicBool,
 }
 
 impl<L: Copy + Into<Lease>> Held<L> {
@@ -47,6 +50,7 @@ impl<L: Copy + Into<Lease>> Held<L> {
             holder,
             queue,
             heartbeat,
+            is_over: AtomicBool::new(false),
         }
     }
 
@@ -97,6 +101,7 @@ impl<L: Copy + Into<Lease>> Held<L> {
 
     /// Says that the lease is over, which saves trying to hand it back.
     pub fn forget(&self) {
+        self.is_over.store(true, Relaxed);
         self.heartbeat.do_send(Command::Forget(self.lease.into()));
     }
 }
@@ -143,6 +148,8 @@ impl Held<JobLease> {
 
 impl<L: Copy + Into<Lease>> Drop for Held<L> {
     fn drop(&mut self) {
-        self.heartbeat.do_send(Command::Release(self.lease.into()));
+        if !self.is_over.load(Relaxed) {
+            self.heartbeat.do_send(Command::Release(self.lease.into()));
+        }
     }
 }

@@ -15,6 +15,7 @@ use crate::lane_key::LaneKey;
 use crate::lease::{JobLease, PartitionLease};
 use crate::machine::Event;
 use crate::queue::Queue;
+use crate::read_ahead::ReadAhead;
 use crate::schedule::{self, Candidate};
 use crate::spans::job_span;
 
@@ -225,7 +226,9 @@ impl Claimer {
         let mut passed = Vec::new();
         loop {
             let spread = self.spread.load(Relaxed);
+            let wanted = spread + passed.len();
             let heads = Heads {
+                ahead: ReadAhead::new(&**self.queue.store(), &indexes, wanted)?,
                 queue: &self.queue,
                 tiers: &self.tiers,
                 lane,

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::lane::Lane;
 use crate::lane_key::{Flow, LaneKey};
 use crate::queue::Queue;
+use crate::read_ahead::ReadAhead;
 use crate::schedule::Candidate;
 use crate::shares::Shares;
 
@@ -47,6 +48,8 @@ pub struct Heads<'a> {
     pub few: usize,
     /// Jobs that have nothing for this node.
     pub passed: &'a [Uuid],
+    /// Of `indexes`.
+    pub ahead: ReadAhead<'a>,
 }
 
 impl<'a> Heads<'a> {
@@ -112,7 +115,7 @@ impl<'a> Heads<'a> {
 
     /// That of the first job past `after`, in any of the indexes.
     fn flow_after(&self, after: &str) -> Result<Option<Flow>> {
-        let heads = self.queue.store().members(self.indexes, after, 1)?.concat();
+        let heads = self.ahead.members(after, 1)?.concat();
         let keys = heads
             .iter()
             .filter_map(|head| Some((head, LaneKey::parse(head)?)));
@@ -146,7 +149,7 @@ impl<'a> Heads<'a> {
     /// The flow's first few in each index.
     fn keys_after(&self, flow: &Flow, after: &str) -> Result<Vec<(&'a String, LaneKey)>> {
         let limit = self.few + self.passed.len();
-        let heads = self.queue.store().members(self.indexes, after, limit)?;
+        let heads = self.ahead.members(after, limit)?;
         let mut found = Vec::new();
         for (index, members) in self.indexes.iter().zip(heads) {
             let keys = members.iter().filter_map(|member| LaneKey::parse(member));

@@ -16,7 +16,7 @@ use redb::{
 
 use crate::error::{Error, Result};
 use crate::secret_files::SecretFiles;
-use crate::store::{Batch, Micros, Plan, SECRET_PREFIX, Store};
+use crate::store::{Batch, Ends, Micros, Plan, SECRET_PREFIX, Store};
 use crate::wakeups::Wakeups;
 
 const VALUES: TableDefinition<&str, &[u8]> = TableDefinition::new("values");
@@ -185,6 +185,24 @@ impl Store for EmbeddedStore {
                     members.push(member.to_owned());
                 }
                 all.push(members);
+            }
+            Ok(all)
+        })
+    }
+
+    fn ends(&self, indexes: &[String], limit: usize) -> Result<Vec<Ends>> {
+        let firsts = self.members(indexes, "", limit)?;
+        self.with_database(|database| {
+            let table = database.begin_read()?.open_table(INDEXES)?;
+            let mut all = Vec::new();
+            for (index, first) in indexes.iter().zip(&firsts) {
+                let next_index = format!("{index}\0");
+                let mut whole = table.range((index.as_str(), "")..(next_index.as_str(), ""))?;
+                let last = whole.next_back().transpose()?;
+                all.push(Ends {
+                    first: first.clone(),
+                    last: last.map(|(key, _)| key.value().1.to_owned()),
+                });
             }
             Ok(all)
         })

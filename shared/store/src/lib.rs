@@ -17,5 +17,5 @@ pub use self::error::{Error, Result};
 pub use self::json::{decode, encode};
 pub use self::redis::{RedisSettings, RedisStore};
 pub use self::retry::backoff;
-pub use self::store::{Batch, Micros, Plan, SECRET_PREFIX, Store};
+pub use self::store::{Batch, Ends, Micros, Plan, SECRET_PREFIX, Store};
 pub use self::wakeups::{LOOK_AGAIN, Subscription, Topic, Wakeups};

@@ -42,6 +42,13 @@ impl Batch {
     }
 }
 
+/// Both ends of an index.
+#[derive(Debug, PartialEq)]
+pub struct Ends {
+    pub first: Vec<String>,
+    pub last: Option<String>,
+}
+
 /// Given some keys' values and the time, says what to commit, if anything.
 /// It must not call the store.
 pub type Plan<'a> = &'a mut dyn FnMut(&[Option<Vec<u8>>], Micros) -> Result<Option<Batch>>;
@@ -54,6 +61,9 @@ pub trait Store: Send + Sync {
 
     /// For each index, its first members past `after`, in byte order.
     fn members(&self, indexes: &[String], after: &str, limit: usize) -> Result<Vec<Vec<String>>>;
+
+    /// For each index, its first `limit` members and its last.
+    fn ends(&self, indexes: &[String], limit: usize) -> Result<Vec<Ends>>;
 
     /// How many members an index has from each bound up to the next.
     fn count_between(&self, index: &str, bounds: &[String]) -> Result<Vec<u64>>;

@@ -1,7 +1,7 @@
 //! What every store must provide, and the formats that must open in it.
 
 use proofyard_queue::{Filter, Queue};
-use proofyard_store::{Batch, Store};
+use proofyard_store::{Batch, Ends, Store};
 use proofyard_types::{Class, State, Tenant};
 use serde_json::Value;
 
@@ -37,6 +37,11 @@ pub fn values_members_and_counters_change_together(store: impl Store) {
     let all = store.members(&indexes, "", usize::MAX).unwrap();
     assert_eq!(all, [&["None", "Some(0)", "Some(1)", "Some(2)"][..], &[]]);
     assert_eq!(store.members(&indexes, "None", 1).unwrap()[0], ["Some(0)"]);
+    let ends = all.iter().map(|members| Ends {
+        first: members.iter().take(1).cloned().collect(),
+        last: members.last().cloned(),
+    });
+    assert_eq!(store.ends(&indexes, 1).unwrap(), Vec::from_iter(ends));
 }
 
 pub fn a_newer_format_is_refused(store: impl Store + 'static) {

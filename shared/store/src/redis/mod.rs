@@ -5,17 +5,19 @@ mod memory;
 mod over_limit;
 mod relay;
 mod settings;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use redis::{Connection, Pipeline, RedisResult, cmd};
+use redis::{Cmd, Connection, Pipeline, RedisResult, cmd};
 
 use self::connections::Connections;
 use self::memory::Memory;
 pub use self::settings::RedisSettings;
+use self::turns::Turns;
 use crate::error::{Error, Result};
-use crate::store::{Batch, Micros, Plan, Store};
+use crate::store::{Batch, Ends, Micros, Plan, Store};
 use crate::wakeups::Wakeups;
 
 const COUNTERS: &str = "proofyard:tallies";
@@ -35,6 +37,7 @@ fn index_key(index: &str) -> String {
 /// Values are strings, indexes are sorted sets with equal scores, and the counters are one hash.
 pub struct RedisStore {
     connections: Connections,
+    turns: Turns,
     wakeups: Arc<Wakeups>,
 }
 
@@ -44,6 +47,7 @@ impl RedisStore {
         let client = connections::client(url, password)?;
         let store = Self {
             connections: Connections::new(client.clone(), MAX_CONNECTIONS),
+            turns: Turns::new(),
             wakeups: Arc::default(),
         };
         if store.memory()?.evicts() {
@@ -74,6 +78,15 @@ impl RedisStore {
 /// From the reply to `TIME`.
 fn micros((seconds, micros): (u64, u64)) -> Micros {
     seconds * 1_000_000 + micros
+}
+
+fn range_after(index: &str, after: &str, limit: usize) -> Cmd {
+    let mut range = cmd("ZRANGE");
+    range
+        .arg(index_key(index))
+        .arg(&[&format!("({after}"), "+", "BYLEX", "LIMIT", "0"])
+        .arg(limit.min(MAX_MEMBERS));
+    range
 }
 
 fn transaction(batch: Batch) -> Pipeline {
@@ -135,16 +148,26 @@ impl Store for RedisStore {
     }
 
     fn members(&self, indexes: &[String], after: &str, limit: usize) -> Result<Vec<Vec<String>>> {
-        let range = [&format!("({after}"), "+", "BYLEX", "LIMIT", "0"];
         let mut reads = redis::pipe();
         for index in indexes {
-            reads
-                .cmd("ZRANGE")
-                .arg(index_key(index))
-                .arg(&range)
-                .arg(limit.min(MAX_MEMBERS));
+            reads.add_command(range_after(index, after, limit));
         }
         self.read_each(&reads)
+    }
+
+    fn ends(&self, indexes: &[String], limit: usize) -> Result<Vec<Ends>> {
+        let mut reads = redis::pipe();
+        for index in indexes {
+            reads.add_command(range_after(index, "", limit));
+            reads.zrange(index_key(index), -1, -1);
+        }
+        let mut replies = self.read_each::<Vec<String>>(&reads)?.into_iter();
+        let next = || {
+            let first = replies.next()?;
+            let last = replies.next()?.pop();
+            Some(Ends { first, last })
+        };
+        Ok(std::iter::from_fn(next).collect())
     }
 
     fn count_between(&self, index: &str, bounds: &[String]) -> Result<Vec<u64>> {
@@ -170,6 +193,7 @@ impl Store for RedisStore {
     }
 
     fn transact(&self, keys: &[String], plan: Plan) -> Result<()> {
+        let _turn = self.turns.take(keys);
         let keys: Vec<_> = keys.iter().map(|key| value_key(key)).collect();
         let mut look = redis::pipe();
         look.cmd("WATCH").arg(&keys).ignore();
@@ -207,6 +231,7 @@ impl Store for RedisStore {
     fn with_own_connection(self: Arc<Self>) -> Arc<dyn Store> {
         Arc::new(Self {
             connections: Connections::new(self.connections.client.clone(), 1),
+            turns: Turns::new(),
             wakeups: self.wakeups.clone(),
         })
     }
