@@ -21,9 +21,6 @@ pub const STOPPED: &str = "stopped";
 /// Unfinished jobs by their stated deadlines.
 pub const DEADLINES: &str = "deadlines";
 
-/// An index, and a member of it.
-pub type Entry = (String, String);
-
 /// Where a job is listed, with all that the text of its entries depends on. A change moves a job
 /// in few places, and comparing these is far cheaper than spelling them all out.
 #[derive(PartialEq)]
@@ -36,7 +33,8 @@ pub enum Place<'a> {
 }
 
 impl Place<'_> {
-    pub fn entries(&self) -> Vec<Entry> {
+    /// Each index, with the job's member there.
+    pub fn entries(&self) -> Vec<(String, String)> {
         match self {
             Self::Listings(spec, state, key) => {
                 let indexes = Filter::matching(spec, *state).indexes().into_iter();
@@ -81,7 +79,7 @@ pub fn places(job: &Job) -> Vec<Place<'_>> {
 }
 
 /// Each index that the job is in, with its member there.
-pub fn entries(job: &Job) -> Vec<Entry> {
+pub fn entries(job: &Job) -> Vec<(String, String)> {
     places(job).iter().flat_map(Place::entries).collect()
 }
 

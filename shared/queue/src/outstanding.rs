@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::error::Result;
-use crate::indexes::Entry;
 use crate::job::{Job, Spec};
 use crate::queue::Queue;
 use crate::tenants;
@@ -59,7 +58,7 @@ impl Outstanding {
     }
 
     /// Members start with their tenant, and then say whether they are bulk work.
-    pub(crate) fn entry(&self, spec: &Spec) -> Entry {
+    pub(crate) fn entry(&self, spec: &Spec) -> (String, String) {
         let brief = serde_json::to_string(self).expect("plain data serialises");
         let tenant = tenants::in_key(&self.tenant);
         let sort = if spec.is_bulk() { "bulk" } else { "post" };
