@@ -3,7 +3,8 @@
 // Bucket d of a window is the sum B(d) of the points whose digit there is ±d, and the window's result is Σ d·B(d).
 // For a run of buckets, let W be that sum with d counted from the run's start, and P their plain sum. Two runs of m
 // buckets join as (W0 + W1 + m·P1, P0 + P1), so a tree of such nodes gives the result with no long serial chain.
-// A level of the tree lies in memory window after window.
+// Above the lowest level a node keeps m·P in place of P, which takes one doubling a level. A level of the tree lies in
+// memory window after window.
 #pragma once
 
 #include "buckets.hpp"
@@ -22,18 +23,29 @@ INLINE void reduce_buckets(u32 thread, const Xyzz<F>* buckets, const u32* ends, 
     out[thread] = node;
 }
 
-// Joins `fan` nodes of 2^node_bits buckets each.
-template <class F> INLINE void fold_nodes(u32 thread, const Node<F>* nodes, u32 fan, u32 node_bits, Node<F>* out) {
-    Node<F> node = {Xyzz<F>::identity(), Xyzz<F>::identity()};
-    Xyzz<F> shifted = Xyzz<F>::identity();
-    for (u32 at = (thread + 1) * fan; at-- > thread * fan;) {
-        add(shifted, node.plain);
-        add(node.plain, nodes[at].plain);
-        add(node.weighted, nodes[at].weighted);
+template <class F> INLINE Xyzz<F> doubled_times(Xyzz<F> point, u32 times) {
+    for (u32 nth = 0; nth < times; nth++) point = doubled(point);
+    return point;
+}
+
+// Joins `pairs` pairs of nodes, whose plain sums become m·P by so many `doublings`. Those that it writes need none.
+//
+// The upper levels cannot fill the card, and last as long as one thread's chain of additions. So the two sums have a
+// thread each, in different warps: the weighted ones come first.
+template <class F> INLINE void fold_nodes(u32 thread, const Node<F>* nodes, u32 pairs, u32 doublings, Node<F>* out) {
+    u32 first_plain = divided_up(pairs, WARP) * WARP;
+    if (thread < pairs) {
+        const Node<F>&lower = nodes[2 * thread], &upper = nodes[2 * thread + 1];
+        Xyzz<F> sum = doubled_times(upper.plain, doublings);
+        add(sum, lower.weighted);
+        add(sum, upper.weighted);
+        out[thread].weighted = sum;
+    } else if (thread >= first_plain) {
+        u32 pair = thread - first_plain;
+        Xyzz<F> sum = nodes[2 * pair].plain;
+        add(sum, nodes[2 * pair + 1].plain);
+        out[pair].plain = doubled_times(sum, doublings + 1);
     }
-    for (u32 bit = 0; bit < node_bits; bit++) shifted = doubled(shifted);
-    add(node.weighted, shifted);
-    out[thread] = node;
 }
 
 // The tree is linear, so those of two MSMs with the same windows can be added at any level. Only h needs that.

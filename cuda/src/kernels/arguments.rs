@@ -365,8 +365,8 @@ kernels! {
         /// A higher level of that tree.
         FoldNodes<F> = fold_nodes {
             nodes: In<Node<F>>,
-            fan: u32,
-            node_bits: u32,
+            pairs: u32,
+            doublings: u32,
             out: Out<Node<F>>,
         }
 

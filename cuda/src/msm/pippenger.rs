@@ -7,8 +7,9 @@ use group::Group as _;
 use proofyard_groth16::Result;
 
 use super::buckets::{Entries, export};
-use super::plan::{MAX_POINTS, MsmPlan, NODE_FAN, window_start};
+use super::plan::{MAX_POINTS, MsmPlan, window_start};
 use super::sort::Sort;
+use crate::driver::WARP;
 use crate::kernels::{
     Affine, Coordinate, FoldNodes, Jacobian, MergeHeads, Node, ReduceBuckets, Scalar, Xyzz, to_u32,
 };
@@ -213,20 +214,22 @@ pub(super) fn climb<'a, F: Coordinate>(
 ) -> Result<usize> {
     assert_eq!(level.len(), plan.nodes());
     let stream = timeline.stream();
-    let mut width = plan.nodes_per_window();
     let mut next = scratch.take(level.len() / 2);
-    while width > 1 {
-        let fan = NODE_FAN.min(width);
+    let mut count = level.len();
+    let mut doublings = plan.fan.ilog2();
+    while count > plan.windows {
+        count /= 2;
         let fold = FoldNodes {
             nodes: level.pointer(),
-            fan: to_u32(fan),
-            node_bits: plan.bucket_bits - width.ilog2(),
+            pairs: to_u32(count),
+            doublings,
             out: next.pointer_mut(),
         };
-        width /= fan;
-        // SAFETY: each level is at most half as long as the one below, so it fits either array.
-        unsafe { stream.launch(plan.windows * width, fold) }?;
+        // SAFETY: each level is half as long as the one below, so it fits either array. There are
+        // as many threads as the kernel asks for.
+        unsafe { stream.launch(count.next_multiple_of(WARP) + count, fold) }?;
         swap(&mut level, &mut next);
+        doublings = 0;
     }
     // A node starts with its weighted sum.
     export(

@@ -22,7 +22,6 @@ pub const SHEET: usize = 1 << 12;
 pub const RANGES: usize = 1 << 5;
 /// How many inputs one thread joins, in each kind of tree.
 pub const SCAN_TILE: usize = 32;
-pub const NODE_FAN: usize = 4;
 pub const POINT_FAN: usize = 4;
 /// Of 32 variables each, for a thread that lists ones.
 pub const WORDS_PER_THREAD: usize = 16;
