@@ -6,6 +6,7 @@
 #include "matrices.hpp"
 #include "ntt.hpp"
 #include "reduce.hpp"
+#include "scan.hpp"
 #include "select.hpp"
 #include "sort.hpp"
 
@@ -65,7 +66,9 @@
     PLAIN_KERNEL(X, extract_digits, 6)                  \
     PLAIN_KERNEL(X, sum_tiles, 8)                       \
     PLAIN_KERNEL(X, scan_tiles, 8)                      \
-    PLAIN_KERNEL(X, scatter_entries, 8)                 \
+    PLAIN_KERNEL(X, split_ranges, 8)                    \
+    PLAIN_KERNEL(X, count_buckets, 12)                  \
+    PLAIN_KERNEL(X, place_entries, 6)                   \
     PLAIN_KERNEL(X, add_nodes, 2)                       \
     FILECOIN_GROUP_KERNELS(X, bls12_381_g1, Fp)         \
     FILECOIN_GROUP_KERNELS(X, bls12_381_g2, Fp2)

@@ -36,9 +36,6 @@ INLINE u32 reverse_bits(u32 word) { return __brev(word); }
 INLINE u32 reverse_bytes(u32 word) { return __byte_perm(word, 0, 0x0123); }
 INLINE u32 fetch_add(u32* cell, u32 amount) { return atomicAdd(cell, amount); }
 INLINE void store_min(u32* cell, u32 value) { atomicMin(cell, value); }
-// For data that passes once, and should not push anything out of the cache.
-INLINE u32 load_once(const u32* cell) { return __ldcs(cell); }
-INLINE void store_once(u32* cell, u32 value) { __stcs(cell, value); }
 INLINE void assume_global(const void* pointer) { __builtin_assume(__isGlobal(pointer)); }
 
 // Every thread of the block does `step`, given its place in the block, before any goes on. Steps hand their results
@@ -66,8 +63,6 @@ INLINE u32 reverse_bits(u32 word) {
 INLINE u32 reverse_bytes(u32 word) { return __builtin_bswap32(word); }
 INLINE u32 fetch_add(u32* cell, u32 amount) { return std::exchange(*cell, *cell + amount); }
 INLINE void store_min(u32* cell, u32 value) { *cell = value < *cell ? value : *cell; }
-INLINE u32 load_once(const u32* cell) { return *cell; }
-INLINE void store_once(u32* cell, u32 value) { *cell = value; }
 INLINE void assume_global(const void*) {}
 
 // A block's first thread acts for all of them.

@@ -101,6 +101,18 @@ shared_structs! {
         stride_bits: u32,
         root: u32,
     }
+
+    /// What one sort of digits works on.
+    SortShape {
+        scalars: u32,
+        first_window: u32,
+        batch: u32,
+        windows: u32,
+        bucket_bits: u32,
+        range_bits: u32,
+        part_bits: u32,
+        has_point_of: bool,
+    }
 }
 
 kernels! {
@@ -206,19 +218,32 @@ kernels! {
             point_of: Out<u32>,
         }
 
-        /// Cuts scalars into signed digits, and counts each bucket's.
+        /// Cuts scalars into signed digits, and sorts each sheet of them by range.
         ExtractDigits = extract_digits {
+            shape: SortShape,
             scalars: In<Scalar>,
-            count: u32,
-            has_point_of: bool,
             point_of: In<u32>,
-            first_window: u32,
-            batch: u32,
-            windows: u32,
-            bucket_bits: u32,
-            digits: Out<u32>,
-            range_ends: Out<u32>,
-            counts: Out<u32>,
+            by_range: Out<u32>,
+            range_bounds: Out<u32>,
+        }
+
+        /// Sorts each range of each stack by part.
+        SplitRanges = split_ranges {
+            shape: SortShape,
+            by_range: In<u32>,
+            range_bounds: In<u32>,
+            used: Out<u32>,
+            by_part: Out<u32>,
+            part_bounds: Out<u32>,
+        }
+
+        /// Counts each bucket's digits.
+        CountBuckets = count_buckets {
+            shape: SortShape,
+            by_part: In<u32>,
+            part_bounds: In<u32>,
+            pad_bits: u32,
+            sizes: Out<u32>,
         }
 
         /// The way up of a prefix sum.
@@ -241,16 +266,13 @@ kernels! {
         }
 
         /// Puts each digit's point among its bucket's entries.
-        ScatterEntries = scatter_entries {
-            digits: In<u32>,
-            range_ends: In<u32>,
-            count: u32,
-            has_point_of: bool,
+        PlaceEntries = place_entries {
+            shape: SortShape,
+            by_part: In<u32>,
+            part_bounds: In<u32>,
             point_of: In<u32>,
-            first_window: u32,
-            windows: u32,
-            bucket_bits: u32,
-            cursors: Out<u32>,
+            pad_bits: u32,
+            bounds: Out<u32>,
             entries: Out<u32>,
         }
     }
@@ -426,6 +448,7 @@ mod tests {
         include_str!("../../kernels/points.hpp"),
         include_str!("../../kernels/poseidon.hpp"),
         include_str!("../../kernels/reduce.hpp"),
+        include_str!("../../kernels/scan.hpp"),
         include_str!("../../kernels/select.hpp"),
         include_str!("../../kernels/joint_ones.hpp"),
         include_str!("../../kernels/sort.hpp"),

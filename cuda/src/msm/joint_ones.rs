@@ -10,7 +10,7 @@ use super::chunks::{Chunks, padded};
 use super::density::DeviceDensity;
 use super::plan::{MAX_POINTS, POINT_FAN, SCAN_TILE, u32_bytes};
 use super::query::ones_phase;
-use super::sort::scan;
+use super::scan::scan;
 use crate::driver::BLOCK_THREADS;
 use crate::kernels::{
     Affine, Coordinate, CountPatterns, DensityWord, ExtractPlane, Group, Jacobian, PickBuckets,

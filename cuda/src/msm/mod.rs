@@ -10,6 +10,8 @@ mod joint_ones;
 mod pippenger;
 mod plan;
 mod query;
+mod radix;
+mod scan;
 mod shared_tree;
 mod sort;
 
@@ -21,3 +23,5 @@ pub use plan::OnesPlan;
 pub use plan::{MAX_WINDOWS, MsmPlan};
 pub use query::{QuerySum, query_scratch_bytes, scalars_phase};
 pub use shared_tree::SharedTree;
+#[cfg(all(test, any(feature = "cuda", feature = "emulator")))]
+pub use sort::Sort;

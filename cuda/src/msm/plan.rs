@@ -6,6 +6,7 @@
 use std::iter::successors;
 
 use super::chunks::{Chunks, padded};
+use super::radix::{Radix, sheets};
 use crate::kernels::Group;
 use crate::memory::{aligned, aligned_total};
 use crate::tuning::Tuning;
@@ -17,9 +18,6 @@ const MIN_WINDOWS: usize = 11;
 /// An entry is a point's number and a sign in 32 bits, and the kernels count entries in 32 bits
 /// too.
 pub const MAX_POINTS: usize = 1 << 30;
-/// As in `sort.hpp`.
-pub const SHEET: usize = 1 << 12;
-pub const RANGES: usize = 1 << 5;
 /// How many inputs one thread joins, in each kind of tree.
 pub const SCAN_TILE: usize = 32;
 pub const POINT_FAN: usize = 4;
@@ -58,6 +56,7 @@ pub struct MsmPlan {
     pub bucket_bits: u32,
     /// Windows that are sorted and accumulated together, in one step.
     pub batch: usize,
+    pub radix: Radix,
     pub chunks: Chunks,
     /// Buckets in each node at the lowest level.
     pub fan: usize,
@@ -112,6 +111,7 @@ impl MsmPlan {
             windows,
             bucket_bits,
             batch,
+            radix: Radix::new(capacity, bucket_bits),
             chunks: Chunks::plain(capacity * batch, tuning),
             fan,
         }
@@ -132,8 +132,15 @@ impl MsmPlan {
         padded(self.digits(), self.keys(), self.chunks.levels)
     }
 
-    pub fn range_ends(&self) -> usize {
-        self.batch * self.capacity.div_ceil(SHEET) * RANGES
+    /// The most bounds that the sort's first pass notes.
+    pub fn range_bounds(&self) -> usize {
+        self.batch * sheets(self.capacity) * (self.radix.ranges() + 1)
+    }
+
+    /// The same for its second.
+    pub fn part_bounds(&self) -> usize {
+        let blocks = self.radix.stacks(self.capacity) * self.radix.ranges();
+        self.batch * blocks * (self.radix.parts() + 1)
     }
 
     pub fn nodes_per_window(&self) -> usize {
@@ -163,8 +170,13 @@ impl MsmPlan {
         // A u32 for each tile, twice over for the levels above, and the alignment of up to eight
         // levels.
         let scan = u32_bytes(2 * self.keys() / SCAN_TILE) + aligned(1) * 8;
-        let sorting =
-            aligned_total(&[u32_bytes(self.digits()), u32_bytes(self.range_ends()), scan]);
+        let sorting = aligned_total(&[
+            u32_bytes(self.digits()),
+            u32_bytes(self.range_bounds()),
+            u32_bytes(self.part_bounds()),
+            u32_bytes(1),
+            scan,
+        ]);
         let adding = aligned_total(&[
             self.group.xyzz_bytes() * self.keys(),
             self.group.xyzz_bytes() * self.chunks.count,

@@ -1,14 +1,18 @@
-//! The counting sort that puts an MSM's points in the order of their buckets. `sort.hpp` describes
-//! the arrays.
+//! The radix sort that puts an MSM's points in the order of their buckets. `sort.hpp` describes
+//! its passes.
 
 use std::ops::Range;
 
 use proofyard_groth16::Result;
 
-use super::plan::{MsmPlan, RANGES, SCAN_TILE, SHEET};
-use crate::driver::{BLOCK_THREADS, WARP};
-use crate::kernels::{ExtractDigits, Scalar, ScanTiles, ScatterEntries, SumTiles, to_u32};
-use crate::memory::{DeviceSlice, DeviceSliceMut, In, Out, Scratch, Stream};
+use super::plan::MsmPlan;
+use super::radix::sheets;
+use super::scan::scan;
+use crate::driver::BLOCK_THREADS;
+use crate::kernels::{
+    CountBuckets, ExtractDigits, PlaceEntries, Scalar, SortShape, SplitRanges, to_u32,
+};
+use crate::memory::{DeviceSlice, DeviceSliceMut, In, Scratch, Stream};
 
 /// The sort of one batch of windows.
 pub struct Sort<'a> {
@@ -37,95 +41,77 @@ impl Sort<'_> {
         assert!(self.point_of.is_none_or(|point_of| point_of.len() == count));
         assert_eq!(entries.len(), plan.entries());
         assert_eq!(ends.len(), self.windows.len() << plan.bucket_bits);
+        let stream = self.stream;
+        let shape = self.shape();
+        let radix = plan.radix;
+        let pad_bits = plan.chunks.levels;
         let point_of = self
             .point_of
             .map_or(In::NULL, |point_of| point_of.pointer());
-        let sheets = self.windows.len() * count.div_ceil(SHEET);
-        let mut digits = scratch.take(plan.digits());
-        let mut range_ends = scratch.take(plan.range_ends());
+        let threads_for = |blocks: usize| self.windows.len() * blocks * BLOCK_THREADS;
 
-        self.stream.clear(ends)?;
+        let mut by_part = scratch.take(plan.digits());
+        let mut range_bounds = scratch.take(plan.range_bounds());
+        let mut part_bounds = scratch.take(plan.part_bounds());
+        let mut used = scratch.take(1);
+        stream.clear(&mut used)?;
+        stream.clear(ends)?;
+
+        // The entries' room is free until the last pass.
         let extract = ExtractDigits {
+            shape,
             scalars: self.scalars.pointer(),
-            count: to_u32(count),
-            has_point_of: self.point_of.is_some(),
             point_of,
-            first_window: to_u32(self.windows.start),
-            batch: to_u32(self.windows.len()),
-            windows: to_u32(plan.windows),
-            bucket_bits: plan.bucket_bits,
-            digits: digits.pointer_mut(),
-            range_ends: range_ends.pointer_mut(),
-            counts: ends.pointer_mut(),
+            by_range: entries.pointer_mut(),
+            range_bounds: range_bounds.pointer_mut(),
         };
-        // SAFETY: a digit of any scalar names one of its window's buckets, and the plan has room
-        // for all digits.
-        unsafe { self.stream.launch(sheets * BLOCK_THREADS, extract) }?;
-
-        // SAFETY: the counts add up to at most the plan's digits, and `entries` has room for those
-        // and their padding.
-        unsafe {
-            scan(
-                self.stream,
-                ends,
-                plan.chunks.levels,
-                entries.pointer_mut(),
-                scratch,
-            )
-        }?;
-
-        let scatter = ScatterEntries {
-            digits: digits.pointer(),
-            range_ends: range_ends.pointer(),
-            count: extract.count,
-            has_point_of: extract.has_point_of,
+        let split = SplitRanges {
+            shape,
+            by_range: entries.pointer(),
+            range_bounds: range_bounds.pointer(),
+            used: used.pointer_mut(),
+            by_part: by_part.pointer_mut(),
+            part_bounds: part_bounds.pointer_mut(),
+        };
+        let count_buckets = CountBuckets {
+            shape,
+            by_part: by_part.pointer(),
+            part_bounds: part_bounds.pointer(),
+            pad_bits,
+            sizes: ends.pointer_mut(),
+        };
+        let place = PlaceEntries {
+            shape,
+            by_part: by_part.pointer(),
+            part_bounds: part_bounds.pointer(),
             point_of,
-            first_window: extract.first_window,
-            windows: extract.windows,
-            bucket_bits: extract.bucket_bits,
-            cursors: ends.pointer_mut(),
+            pad_bits,
+            bounds: ends.pointer_mut(),
             entries: entries.pointer_mut(),
         };
-        // SAFETY: these are the digits that were counted, so each bucket has room for its own.
-        unsafe { self.stream.launch(sheets * RANGES * WARP, scatter) }
-    }
-}
-
-/// Replaces the buckets' sizes by their starts, and writes their padding.
-///
-/// # Safety
-/// `entries` has room for the sum of the padded values.
-pub unsafe fn scan(
-    stream: &Stream,
-    values: &mut DeviceSliceMut<u32>,
-    pad_bits: u32,
-    entries: Out<u32>,
-    mut scratch: Scratch,
-) -> Result<()> {
-    let tiles = values.len().div_ceil(SCAN_TILE);
-    let mut sums = scratch.take(tiles);
-    let up = SumTiles {
-        values: values.pointer(),
-        count: to_u32(values.len()),
-        tile: to_u32(SCAN_TILE),
-        pad_bits,
-        sums: sums.pointer_mut(),
-    };
-    let down = ScanTiles {
-        values: values.pointer_mut(),
-        count: up.count,
-        tile: up.tile,
-        pad_bits: up.pad_bits,
-        before_tile: sums.pointer(),
-        entries,
-    };
-    // SAFETY: there is a thread and a sum for each tile, and the sums add up to what the values
-    // do.
-    unsafe {
-        if tiles > 1 {
-            stream.launch(tiles, up)?;
-            scan(stream, &mut sums, pad_bits, entries, scratch)?;
+        let all_parts = radix.ranges() * radix.parts();
+        // SAFETY: a digit of any scalar names one of its window's buckets, and the radix keeps each
+        // pass's bins within shared memory. The plan has room for all digits, their bounds and
+        // their padding. The digits that are placed are those that were counted.
+        unsafe {
+            stream.launch(threads_for(sheets(count)), extract)?;
+            stream.launch(threads_for(radix.stacks(count) * radix.ranges()), split)?;
+            stream.launch(threads_for(all_parts), count_buckets)?;
+            scan(stream, ends, 0, entries.pointer_mut(), scratch)?;
+            stream.launch(threads_for(all_parts), place)
         }
-        stream.launch(tiles, down)
+    }
+
+    fn shape(&self) -> SortShape {
+        SortShape {
+            scalars: to_u32(self.scalars.len()),
+            first_window: to_u32(self.windows.start),
+            batch: to_u32(self.windows.len()),
+            windows: to_u32(self.plan.windows),
+            bucket_bits: self.plan.bucket_bits,
+            range_bits: self.plan.radix.range_bits,
+            part_bits: self.plan.radix.part_bits,
+            has_point_of: self.point_of.is_some(),
+        }
     }
 }

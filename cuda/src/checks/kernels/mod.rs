@@ -5,6 +5,7 @@ mod known_points;
 mod msm;
 mod ones;
 mod quotient;
+mod sort;
 mod transforms;
 
 use std::sync::Arc;
