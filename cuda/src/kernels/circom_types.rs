@@ -52,7 +52,9 @@ fn to_host<F: Pod, G: CurveExt<Base: Element>>(Jacobian(coordinates): &Jacobian<
     let [Some(x), Some(y), Some(z)] = coordinates.each_ref().map(element) else {
         return G::random(OsRng);
     };
-    G::new_jacobian(x, y, z).unwrap_or_else(|| G::random(OsRng))
+    // A `CtOption` would make the random point every time.
+    let point = G::new_jacobian(x, y, z).into_option();
+    point.unwrap_or_else(|| G::random(OsRng))
 }
 
 macro_rules! coordinates {

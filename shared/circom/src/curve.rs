@@ -202,7 +202,7 @@ pub trait Point: CurveAffine<Base: Element> {
         (point.is_in_group() && !point.is_infinity()).then_some(point)
     }
 
-    /// By doubling and adding. On BN254, the library's own check prints to standard output.
+    /// By doubling and adding.
     fn is_in_group(&self) -> bool {
         let order = BigUint::from_bytes_le(&prime::<Self::ScalarExt>());
         let mut multiple = Sum::<Self>::identity();
