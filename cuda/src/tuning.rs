@@ -60,8 +60,8 @@ pub struct Tuning {
     pub upload_threads: usize,
     /// How many phases can be marked before the host must wait and read their times: at least two.
     pub timeline_events: usize,
-    /// How long a turn polls for its kernels before it sleeps: about as long as one streamed
-    /// segment takes.
+    /// How long a turn polls for its kernels before it sleeps: as long as its longest
+    /// phases, since the card stands idle while a thread wakes.
     pub spin: Duration,
     /// Uploads are held to this many bytes a second, to measure what a slower link would cost.
     pub link_rate: Option<NonZero<u64>>,
@@ -114,7 +114,7 @@ impl Default for Tuning {
             piece_bytes: 2 << 20,
             upload_threads: available_parallelism().map_or(1, NonZero::get).min(16),
             timeline_events: 256,
-            spin: Duration::from_millis(10),
+            spin: Duration::from_millis(50),
             link_rate: None,
             imitates_gddr: false,
         }
