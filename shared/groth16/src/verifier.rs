@@ -2,6 +2,7 @@
 
 use blstrs::{Bls12, G1Affine, G1Projective, G2Affine, G2Prepared, Gt};
 use group::Curve as _;
+use group::prime::PrimeCurveAffine;
 use pairing::{MillerLoopResult, MultiMillerLoop};
 
 use crate::Fr;
@@ -35,8 +36,7 @@ impl Verifier {
 
     /// Whether `e(A, B) = e(α, β) · e(inputs, γ) · e(C, δ)`.
     pub fn accepts(&self, inputs: &[Fr], proof: &ProofBytes) -> bool {
-        // Reading checks that each point is in its group, and is not the identity.
-        let Ok(proof) = bellperson::groth16::Proof::<Bls12>::read(&proof[..]) else {
+        let Some(proof) = Proof::decompress(proof) else {
             return false;
         };
         if !self.takes(inputs.len()) {
@@ -53,5 +53,25 @@ impl Verifier {
             (&proof.c, &self.minus_delta),
         ];
         Bls12::multi_miller_loop(&pairs).final_exponentiation() == self.alpha_beta
+    }
+}
+
+struct Proof {
+    a: G1Affine,
+    b: G2Affine,
+    c: G1Affine,
+}
+
+impl Proof {
+    /// `None` unless each point is in its group, and is not the identity. bellperson's reader
+    /// checks the same, but on rayon's threads.
+    fn decompress(bytes: &ProofBytes) -> Option<Self> {
+        let (a, rest) = bytes.split_first_chunk()?;
+        let (b, c) = rest.split_first_chunk()?;
+        let a = G1Affine::from_compressed(a).into_option()?;
+        let b = G2Affine::from_compressed(b).into_option()?;
+        let c = G1Affine::from_compressed(c.as_array()?).into_option()?;
+        let has_identity = a.is_identity() | b.is_identity() | c.is_identity();
+        (!bool::from(has_identity)).then_some(Self { a, b, c })
     }
 }
