@@ -26,7 +26,7 @@ const COLUMN_BITS: u32 = 14;
 type Change = fn(&mut Tuning);
 
 /// Each changes one setting of the transforms and one of the MSM, since neither affects the other.
-const VARIANTS: [(&str, &str, Change); 4] = [
+const VARIANTS: [(&str, &str, Change); 6] = [
     ("default", "default", |_| {}),
     ("no stored multiples", "pairs four times", |tuning| {
         tuning.unstored_levels = 31;
@@ -39,6 +39,14 @@ const VARIANTS: [(&str, &str, Change); 4] = [
     ("compact tables", "pairs twice", |tuning| {
         tuning.twiddle_bits = tuning.compact_twiddle_bits;
         tuning.pair_levels = 2;
+    }),
+    ("2^18 stored multiples", "chunks of 1024", |tuning| {
+        tuning.unstored_levels = 6;
+        tuning.pair_chunk[1] = 1024;
+    }),
+    ("tables of 2^22", "two windows at once", |tuning| {
+        tuning.twiddle_bits = 22;
+        tuning.batch_digits = 1 << 28;
     }),
 ];
 

@@ -67,17 +67,18 @@ INLINE void accumulate(u32 thread, const Affine<F>* points, const u32* entries, 
 
 // The same, but a chunk is first halved `levels` times by adding pairs. Buckets are padded to multiples of 2^levels
 // entries, so no pair lies across two. The levels take turns in two parts of a column of 3/4·`longest_chunk` points.
-// Columns for every chunk would not fit, so there are only as many threads as run at once, each with several chunks.
+// Columns for every chunk would not fit, so there are only as many threads as run at once. Some run faster than others,
+// so after its first chunk each takes the next that is left, by `taken`, which starts at zero.
 template <class F>
 INLINE void accumulate_pairs(u32 thread, const Affine<F>* points, const u32* entries, const u32* ends, u32 keys,
                              u32 longest_chunk, Xyzz<F>* sums, Xyzz<F>* heads, u32* head_keys, u32 threads, u32 levels,
-                             Quad* columns) {
+                             Quad* columns, u32* taken) {
     Buckets<F> buckets = {ends, keys, sums, heads, head_keys};
     u32 total = buckets.entries();
     if (total == 0) return;
     u32 chunks = threads * divided_up(total, threads * longest_chunk), chunk = divided_up(total >> levels, chunks)
                                                                                << levels;
-    for (u32 nth = thread; nth * chunk < total; nth += threads) {
+    for (u32 nth = thread; nth * chunk < total; nth = threads + fetch_add(taken, 1)) {
         u32 at = nth * chunk, stop = smaller(total, at + chunk);
         Column<F> level = Column<F>::of(thread, columns, longest_chunk / 4 * 3), spare = level.after(longest_chunk / 2);
         add_pairs(Gathered<F>{points, entries + at}, (stop - at) / 2, level);

@@ -37,7 +37,7 @@ pub struct Tuning {
     /// How often those threads halve a chunk by adding pairs: at least twice.
     pub pair_levels: u32,
     /// The least and the most entries in such a chunk, as multiples of 2^`pair_levels`. Shorter
-    /// ones would spend too much on their inversions.
+    /// ones would spend too much on their inversions, and longer ones would leave fast threads idle.
     pub pair_chunk: [usize; 2],
     /// As `bucket_cost`, with pairs: points are cheaper, and each bucket brings padding.
     pub pair_bucket_cost: usize,
@@ -103,7 +103,7 @@ impl Default for Tuning {
             chunk: 128,
             pair_threads: None,
             pair_levels: 3,
-            pair_chunk: [48, 1024],
+            pair_chunk: [48, 320],
             pair_bucket_cost: 80,
             batch_digits: 1 << 26,
             segment_bytes: [128 << 20, 1 << 30],

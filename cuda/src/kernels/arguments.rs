@@ -367,6 +367,7 @@ kernels! {
             threads: u32,
             levels: u32,
             columns: Out<Quad>,
+            taken: Out<u32>,
         }
 
         /// Completes the buckets that several chunks share.

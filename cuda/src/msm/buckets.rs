@@ -38,8 +38,9 @@ impl<F: Coordinate> Entries<'_, F> {
         scratch: &mut Scratch<'a>,
     ) -> Result<DeviceSliceMut<'a, u32>> {
         let chunks = self.chunks;
-        let mut head_keys = scratch.take(chunks.head_keys());
-        stream.clear(&mut head_keys)?;
+        let mut marks = scratch.take(chunks.marks());
+        stream.clear(&mut marks)?;
+        let (mut taken, mut head_keys) = marks.split_at(1);
         if chunks.levels == 0 {
             let kernel = Accumulate {
                 points: self.points.pointer(),
@@ -67,6 +68,7 @@ impl<F: Coordinate> Entries<'_, F> {
                 threads: to_u32(chunks.threads),
                 levels: chunks.levels,
                 columns: columns.pointer_mut(),
+                taken: taken.pointer_mut(),
             };
             // SAFETY: the caller's promise, and each thread has its column.
             unsafe { stream.launch(chunks.threads, kernel) }?;

@@ -91,9 +91,10 @@ impl Chunks {
         self.threads.next_multiple_of(WARP) * points * group.affine_bytes()
     }
 
-    /// The kernel that merges heads reads one key past the last chunk's.
-    pub fn head_keys(&self) -> usize {
-        self.count + 1
+    /// The words that must start as zeros: the count of chunks taken, a key for each chunk's head,
+    /// and one more, which the kernel that merges heads reads.
+    pub fn marks(&self) -> usize {
+        self.count + 2
     }
 }
 

@@ -92,7 +92,7 @@ impl JointPlan {
             sum_bytes(self.chunks.count),
             sum_bytes(level),
             sum_bytes(level.div_ceil(POINT_FAN)),
-            u32_bytes(self.chunks.head_keys()),
+            u32_bytes(self.chunks.marks()),
             self.chunks.column_bytes(self.group),
         ]);
         sorted + sorting.max(adding)

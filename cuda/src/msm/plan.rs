@@ -180,7 +180,7 @@ impl MsmPlan {
         let adding = aligned_total(&[
             self.group.xyzz_bytes() * self.keys(),
             self.group.xyzz_bytes() * self.chunks.count,
-            u32_bytes(self.chunks.head_keys()),
+            u32_bytes(self.chunks.marks()),
             self.chunks.column_bytes(self.group),
         ]);
         sorted + sorting.max(adding)
@@ -231,7 +231,7 @@ impl OnesPlan {
             u32_bytes(self.entries),
             self.group.xyzz_bytes() * self.chunks.count,
             self.group.xyzz_bytes() * self.chunks.count.div_ceil(POINT_FAN),
-            u32_bytes(self.chunks.head_keys()),
+            u32_bytes(self.chunks.marks()),
             self.chunks.column_bytes(self.group),
         ])
     }
