@@ -65,8 +65,13 @@ prove_sample() {
 
 check_kernels() { kernel-checks; }
 
-# sanitize TOOL TESTS. One test at a time, since the sanitizer can lose track of launches from several threads.
-sanitize() { compute-sanitizer --tool "$1" --error-exitcode 1 "$(command -v kernel-checks)" --test-threads 1 "$2"; }
+# sanitize TOOL TESTS. Each test has a process of its own, since the sanitizer can lose track of launches from several threads.
+sanitize() {
+    kernel-checks --list "$2" | sed -n 's/: test$//p' >"$work/tests"
+    [[ -s $work/tests ]] || fail "no test is named $2"
+    xargs -P 4 -n 1 compute-sanitizer --tool "$1" --error-exitcode 1 --require-cuda-init no \
+        "$(command -v kernel-checks)" --exact <"$work/tests"
+}
 check_memcheck() { sanitize memcheck checks::; }
 check_initcheck() { sanitize initcheck checks::; }
 check_racecheck() { sanitize racecheck checks::kernels::; }

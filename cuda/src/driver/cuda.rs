@@ -90,12 +90,18 @@ impl Platform for Cuda {
         let load = |kernels| {
             Module::from_fatbin(kernels, &[]).map_err(|cause| unloadable(device, &name, cause))
         };
-        let modules = [load(KERNELS[0])?, load(KERNELS[1])?];
+        let bls12_381 = load(KERNELS[0])?;
+        let bn254 = load(KERNELS[1])?;
         let mut functions = HashMap::new();
         for &entry_point in entry_points {
-            let function = modules[0]
+            // The kernels that compute in no field are in BLS12-381's module alone.
+            let module = if entry_point.contains("_bn254") {
+                &bn254
+            } else {
+                &bls12_381
+            };
+            let function = module
                 .get_function(entry_point)
-                .or_else(|_| modules[1].get_function(entry_point))
                 .map_err(failed(&format!("find kernel {entry_point}")))?;
             functions.insert(entry_point, function.to_raw());
         }
@@ -103,7 +109,7 @@ impl Platform for Cuda {
             name,
             device,
             functions,
-            _modules: modules,
+            _modules: [bls12_381, bn254],
             context,
         }))
     }
