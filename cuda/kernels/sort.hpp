@@ -178,15 +178,15 @@ INLINE void count_buckets(u32 thread, SortShape shape, const u32* by_part, const
 // Fills the buckets, each with its padding last, and moves `bounds` from their starts to their ends.
 INLINE void place_entries(u32 thread, SortShape shape, const u32* by_part, const u32* part_bounds, const u32* point_of,
                           u32 pad_bits, u32* bounds, u32* entries) {
-    SHARED u32 cursors[MAX_PART_BUCKETS], home;
+    SHARED u32 cursors[MAX_PART_BUCKETS];
     SHARED WriteBuffer<2 * SHEET> sorted;
     Part part(thread, shape, by_part, part_bounds);
     bounds += part.first_key;
+    u32 home = bounds[0];
 
     in_step(thread, [&](u32 place) {
-        if (place == 0) home = bounds[0];
         for (u32 bucket = place; bucket < part.buckets; bucket += BLOCK_THREADS)
-            cursors[bucket] = bounds[bucket] - bounds[0];
+            cursors[bucket] = bounds[bucket] - home;
     });
     in_step(thread, [&](u32 place) {
         part.runs.for_each(place, [&](u32 stack, u32 digit) {
