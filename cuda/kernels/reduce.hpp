@@ -35,7 +35,8 @@ template <class F> INLINE Xyzz<F> doubled_times(Xyzz<F> point, u32 times) {
 template <class F> INLINE void fold_nodes(u32 thread, const Node<F>* nodes, u32 pairs, u32 doublings, Node<F>* out) {
     u32 first_plain = divided_up(pairs, WARP) * WARP;
     if (thread < pairs) {
-        const Node<F>&lower = nodes[2 * thread], &upper = nodes[2 * thread + 1];
+        const Node<F>& lower = nodes[2 * thread];
+        const Node<F>& upper = nodes[2 * thread + 1];
         Xyzz<F> sum = doubled_times(upper.plain, doublings);
         add(sum, lower.weighted);
         add(sum, upper.weighted);
