@@ -4,11 +4,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use actix::{Actor, AsyncContext, Context, Handler, Message};
+use actix::{Actor, Addr, Arbiter, AsyncContext, Context, Handler, Message};
 use futures_util::stream;
 use proofyard_queue::{Lease, Queue, Result};
 use proofyard_supervision::{ExitGuard, Fatal, Supervisor};
 use proofyard_types::Fault;
+use tokio::sync::mpsc::{self, error::SendError};
 use tokio::sync::{oneshot, watch};
 
 use crate::member::Parting;
@@ -29,7 +30,26 @@ pub struct Heartbeat {
     phase: Phase,
     /// Told once no lease is held.
     idle_waiters: Vec<oneshot::Sender<()>>,
+    /// Commands that can wait for the next beat or the next in the mailbox. It is closed once the
+    /// member stops, for then someone waits on each lease.
+    deferred: mpsc::UnboundedReceiver<Command>,
     _exit: ExitGuard<Fatal>,
+}
+
+/// The ways to reach a heartbeat.
+#[derive(Clone)]
+pub struct HeartbeatLink {
+    pub mailbox: Addr<Heartbeat>,
+    deferred: mpsc::UnboundedSender<Command>,
+}
+
+impl HeartbeatLink {
+    /// For what happens to every lease. Waking the heartbeat's thread each time would slow the queue.
+    pub fn defer(&self, command: Command) {
+        if let Err(SendError(command)) = self.deferred.send(command) {
+            self.mailbox.do_send(command);
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -69,20 +89,44 @@ pub enum Command {
 struct Beat;
 
 impl Heartbeat {
-    pub fn new(
+    pub fn spawn(
         queue: Queue,
         registration: Option<Registration>,
         orders: watch::Sender<Orders>,
         supervisor: Supervisor,
-    ) -> Self {
-        Self {
+    ) -> HeartbeatLink {
+        let (defer, deferred) = mpsc::unbounded_channel();
+        let heartbeat = Self {
             queue,
             registration,
             leases: HashSet::new(),
             orders,
             phase: Phase::Working,
             idle_waiters: Vec::new(),
+            deferred,
             _exit: ExitGuard::new(supervisor, Fatal::ActorStopped("heartbeat")),
+        };
+        HeartbeatLink {
+            mailbox: Self::start_in_arbiter(&Arbiter::new().handle(), |_| heartbeat),
+            deferred: defer,
+        }
+    }
+
+    /// Does `task` between the commands that were deferred before it and those deferred meanwhile.
+    fn in_order(&mut self, task: impl FnOnce(&mut Self) -> Result<()>) {
+        self.obey_deferred();
+        warn_of(task(self));
+        self.obey_deferred();
+        if self.leases.is_empty() {
+            for waiter in self.idle_waiters.drain(..) {
+                let _ = waiter.send(());
+            }
+        }
+    }
+
+    fn obey_deferred(&mut self) {
+        while let Ok(command) = self.deferred.try_recv() {
+            warn_of(self.obey(command));
         }
     }
 
@@ -120,6 +164,7 @@ impl Heartbeat {
 
     /// Has the member claim no more.
     fn stop_claiming(&mut self) {
+        self.deferred.close();
         if self.phase == Phase::Working {
             self.phase = Phase::Stopping;
         }
@@ -191,6 +236,12 @@ impl Heartbeat {
     }
 }
 
+fn warn_of(outcome: Result<()>) {
+    if let Err(error) = outcome {
+        tracing::warn!(%error, "heartbeat failed");
+    }
+}
+
 impl Actor for Heartbeat {
     type Context = Context<Self>;
 
@@ -212,9 +263,7 @@ impl Handler<Beat> for Heartbeat {
     type Result = ();
 
     fn handle(&mut self, _: Beat, _: &mut Context<Self>) {
-        if let Err(error) = self.beat() {
-            tracing::warn!(%error, "heartbeat failed");
-        }
+        self.in_order(Self::beat);
     }
 }
 
@@ -222,20 +271,14 @@ impl Handler<Command> for Heartbeat {
     type Result = ();
 
     fn handle(&mut self, command: Command, _: &mut Context<Self>) {
-        if let Err(error) = self.obey(command) {
-            tracing::warn!(%error, "heartbeat failed");
-        }
-        if self.leases.is_empty() {
-            for waiter in self.idle_waiters.drain(..) {
-                let _ = waiter.send(());
-            }
-        }
+        self.in_order(|heartbeat| heartbeat.obey(command));
     }
 }
 
 /// Nobody else knows of its leases, so a heartbeat that dies hands them back itself.
 impl Drop for Heartbeat {
     fn drop(&mut self) {
+        self.obey_deferred();
         self.leave(Parting::Lost);
     }
 }

@@ -4,7 +4,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use actix::Addr;
 use backon::BlockingRetryable;
 use proofyard_queue::{
     Claim, Error, Event, Job, JobLease, Lease, Outcome, PartitionLease, Queue, Result,
@@ -13,7 +12,7 @@ use proofyard_supervision::panic_text;
 use proofyard_types::{CircuitSpec, Fault, FaultCode};
 use tracing::Span;
 
-use crate::heartbeat::{Command, Heartbeat};
+use crate::heartbeat::{Command, HeartbeatLink};
 
 /// Finished work is worth holding through a restart of the store.
 const STORE_PATIENCE: Duration = Duration::from_secs(120);
@@ -31,7 +30,7 @@ pub struct Held<L: Copy + Into<Lease>> {
     /// The member's name.
     holder: String,
     queue: Queue,
-    heartbeat: Addr<Heartbeat>,
+    heartbeat: HeartbeatLink,
     /// The heartbeat has been told so, and need not be woken again.
     is_over: AtomicBool,
 }
@@ -41,9 +40,9 @@ impl<L: Copy + Into<Lease>> Held<L> {
         claim: Claim<L>,
         holder: String,
         queue: Queue,
-        heartbeat: Addr<Heartbeat>,
+        heartbeat: HeartbeatLink,
     ) -> Self {
-        heartbeat.do_send(Command::Hold(claim.lease.into()));
+        heartbeat.defer(Command::Hold(claim.lease.into()));
         Self {
             lease: claim.lease,
             job: claim.job,
@@ -102,7 +101,7 @@ impl<L: Copy + Into<Lease>> Held<L> {
     /// Says that the lease is over, which saves trying to hand it back.
     pub fn forget(&self) {
         self.is_over.store(true, Relaxed);
-        self.heartbeat.do_send(Command::Forget(self.lease.into()));
+        self.heartbeat.defer(Command::Forget(self.lease.into()));
     }
 }
 
@@ -149,7 +148,9 @@ impl Held<JobLease> {
 impl<L: Copy + Into<Lease>> Drop for Held<L> {
     fn drop(&mut self) {
         if !self.is_over.load(Relaxed) {
-            self.heartbeat.do_send(Command::Release(self.lease.into()));
+            self.heartbeat
+                .mailbox
+                .do_send(Command::Release(self.lease.into()));
         }
     }
 }

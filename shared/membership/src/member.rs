@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use actix::{Actor, Addr, Arbiter};
 use futures_util::{Stream, stream};
 use proofyard_queue::{Claim, Claimer, Lease, Queue, Result};
 use proofyard_supervision::{Fatal, StepLimit, Supervisor};
 use proofyard_types::{Fault, FaultCode, Role};
 use tokio::sync::{oneshot, watch};
 
-use crate::heartbeat::{Command, Heartbeat};
+use crate::heartbeat::{Command, Heartbeat, HeartbeatLink};
 use crate::held::Held;
 use crate::node::{Status, process_name};
 use crate::orders::Orders;
@@ -31,7 +30,7 @@ pub struct Member {
     name: String,
     queue: Queue,
     claimer: Arc<Claimer>,
-    heartbeat: Addr<Heartbeat>,
+    heartbeat: HeartbeatLink,
     orders: watch::Receiver<Orders>,
 }
 
@@ -71,10 +70,9 @@ impl Member {
     ) -> Self {
         let (registration, first_orders) = joined.unzip();
         let (order_sender, orders) = watch::channel(first_orders.unwrap_or_default());
-        let heartbeat = Heartbeat::new(heartbeat_queue, registration, order_sender, supervisor);
         Self {
             claimer: Arc::new(Claimer::new(queue.clone(), name.clone())),
-            heartbeat: Heartbeat::start_in_arbiter(&Arbiter::new().handle(), |_| heartbeat),
+            heartbeat: Heartbeat::spawn(heartbeat_queue, registration, order_sender, supervisor),
             name,
             queue,
             orders,
@@ -141,7 +139,9 @@ impl Member {
     /// Mere measurements wait for the next heartbeat.
     pub fn set_status(&self, status: Status) -> impl Future<Output = ()> + use<> {
         let (done, is_done) = oneshot::channel();
-        self.heartbeat.do_send(Command::SetStatus(status, done));
+        self.heartbeat
+            .mailbox
+            .do_send(Command::SetStatus(status, done));
         async {
             let _ = is_done.await;
         }
@@ -149,7 +149,9 @@ impl Member {
 
     /// Ends a lease at no cost, whatever the worker that has it is doing.
     pub fn hand_back(&self, lease: impl Into<Lease>) {
-        self.heartbeat.do_send(Command::Release(lease.into()));
+        self.heartbeat
+            .mailbox
+            .do_send(Command::Release(lease.into()));
     }
 
     /// The same, at the cost of an attempt.
@@ -157,13 +159,15 @@ impl Member {
         let lease = lease.into();
         let _in_span = lease.span().entered();
         tracing::error!(cause = ?fault.detail, "the attempt failed");
-        self.heartbeat.do_send(Command::Charge(lease, fault));
+        self.heartbeat
+            .mailbox
+            .do_send(Command::Charge(lease, fault));
     }
 
     /// Charges an attempt with the fault that is about to end the process, and claims no more.
     pub fn forfeit(&self, lease: impl Into<Lease>, fault: Fault) {
         // First, or another of its workers could take the partition straight back.
-        self.heartbeat.do_send(Command::Stop);
+        self.heartbeat.mailbox.do_send(Command::Stop);
         self.charge(lease, fault);
     }
 
@@ -177,13 +181,13 @@ impl Member {
     /// Claims no more, and returns once the work in hand is finished.
     pub async fn drain(&self) {
         let (sender, is_idle) = oneshot::channel();
-        self.heartbeat.do_send(Command::Drain(sender));
+        self.heartbeat.mailbox.do_send(Command::Drain(sender));
         let _ = is_idle.await;
     }
 
     /// Removes its record, and hands back all leases at no cost to their jobs.
     pub async fn leave(&self, parting: Parting) {
-        let left = self.heartbeat.send(Command::Leave(parting));
+        let left = self.heartbeat.mailbox.send(Command::Leave(parting));
         // If the store takes longer, the leases have run out anyway.
         let _ = tokio::time::timeout(self.queue.lease_time(), left).await;
     }

@@ -116,6 +116,25 @@ async fn a_drain_lasts_until_the_last_lease_is_handed_back() {
 }
 
 #[actix::test]
+async fn a_drain_lasts_until_the_last_lease_is_over() {
+    let (supervisor, _fatal) = proofyard_supervision::root();
+    let fixture = Fixture::new(LONG, supervisor);
+    let held = fixture.claim();
+    let mut drained = Box::pin(fixture.member.drain());
+    assert_eq!(drained.as_mut().now_or_never(), None);
+    fixture.member.set_status(Status::default()).await;
+    assert_eq!(drained.as_mut().now_or_never(), None);
+
+    held.forget();
+    drained.await;
+    let stage = fixture.partition().stage;
+    assert!(
+        matches!(stage, Stage::Synthesizing { .. }),
+        "it is not handed back"
+    );
+}
+
+#[actix::test]
 async fn leaving_hands_back_what_is_held_and_what_is_claimed_too_late() {
     let (supervisor, _fatal) = proofyard_supervision::root();
     let fixture = Fixture::new(LONG, supervisor);
@@ -150,7 +169,7 @@ async fn a_dead_heartbeat_hands_back_its_leases_and_is_fatal() {
     let (supervisor, fatal) = proofyard_supervision::root();
     let fixture = Fixture::new(LONG, supervisor);
     let _held = fixture.claim();
-    fixture.member.heartbeat.do_send(Command::Panic);
+    fixture.member.heartbeat.mailbox.do_send(Command::Panic);
     assert_eq!(fatal.await, Fatal::ActorStopped("heartbeat"));
     fixture.assert_handed_back();
     assert_eq!(fixture.roster().lost().unwrap()[0].name, "synth");
