@@ -6,7 +6,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 
 /// Enough that two keys seldom share one.
 const LOCKS: usize = 1024;
@@ -16,21 +16,48 @@ const LONGEST_WAIT: Duration = Duration::from_millis(20);
 /// Locks that keys share by their hashes.
 pub struct Turns {
     hasher: RandomState,
-    locks: [Mutex<()>; LOCKS],
+    locks: [Lock; LOCKS],
 }
+
+/// A turn lasts for a write to disk, so a waiter sleeps at once. A timed mutex would first give up
+/// its core several times in vain.
+struct Lock {
+    is_taken: Mutex<bool>,
+    freed: Condvar,
+}
+
+/// One transaction's turn, which ends when this is dropped.
+pub struct Turn<'a>(&'a Lock);
 
 impl Turns {
     pub fn new() -> Self {
         Self {
             hasher: RandomState::new(),
-            locks: [const { Mutex::new(()) }; LOCKS],
+            locks: std::array::from_fn(|_| Lock {
+                is_taken: Mutex::new(false),
+                freed: Condvar::new(),
+            }),
         }
     }
 
-    /// Hold what it returns through the transaction. `None` if it has given up waiting.
-    pub fn take(&self, keys: &[String]) -> Option<MutexGuard<'_, ()>> {
-        let lock = self.hasher.hash_one(keys) as usize % LOCKS;
-        self.locks[lock].try_lock_for(LONGEST_WAIT)
+    /// `None` if it has given up waiting.
+    pub fn take(&self, keys: &[String]) -> Option<Turn<'_>> {
+        let lock = &self.locks[self.hasher.hash_one(keys) as usize % LOCKS];
+        let mut is_taken = lock.is_taken.lock();
+        lock.freed
+            .wait_while_for(&mut is_taken, |is_taken| *is_taken, LONGEST_WAIT);
+        if *is_taken {
+            return None;
+        }
+        *is_taken = true;
+        Some(Turn(lock))
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        *self.0.is_taken.lock() = false;
+        self.0.freed.notify_one();
     }
 }
 
