@@ -60,7 +60,8 @@ enum Phase {
     Left,
 }
 
-/// What a member asks of its heartbeat. They are done in order.
+/// What a member asks of its heartbeat. They are done in order, except that a
+/// [deferred](HeartbeatLink::defer) one may pass those that wait in the mailbox.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub enum Command {
