@@ -44,9 +44,9 @@ const VARIANTS: [(&str, &str, Change); 6] = [
         tuning.unstored_levels = 6;
         tuning.pair_chunk[1] = 1024;
     }),
-    ("tables of 2^22", "two windows at once", |tuning| {
+    ("tables of 2^22", "one window at a time", |tuning| {
         tuning.twiddle_bits = 22;
-        tuning.batch_digits = 1 << 28;
+        tuning.pair_batch = 1;
     }),
 ];
 

@@ -43,6 +43,9 @@ pub struct Tuning {
     pub pair_bucket_cost: usize,
     /// Windows are sorted together up to this many digits.
     pub batch_digits: usize,
+    /// With pairs in G1, at least so many are if there is room, since each batch reads all the
+    /// scalars. More would keep urgent work waiting longer.
+    pub pair_batch: usize,
     /// The least and the most bytes in one streamed segment of a query.
     pub segment_bytes: [usize; 2],
     /// The size of the points in a slot's backlog, in eighths of a streamed segment.
@@ -106,6 +109,7 @@ impl Default for Tuning {
             pair_chunk: [48, 320],
             pair_bucket_cost: 80,
             batch_digits: 1 << 26,
+            pair_batch: 2,
             segment_bytes: [128 << 20, 1 << 30],
             backlog_eighths: 1,
             small_key_bytes: 512 << 20,
@@ -114,7 +118,7 @@ impl Default for Tuning {
             piece_bytes: 2 << 20,
             upload_threads: available_parallelism().map_or(1, NonZero::get).min(16),
             timeline_events: 256,
-            spin: Duration::from_millis(50),
+            spin: Duration::from_millis(100),
             link_rate: None,
             imitates_gddr: false,
         }

@@ -19,6 +19,7 @@ pub const TINY: Tuning = Tuning {
     pair_chunk: [8, 24],
     pair_bucket_cost: 20,
     batch_digits: 3000,
+    pair_batch: 2,
     segment_bytes: [8 << 10, 16 << 10],
     backlog_eighths: 14,
     small_key_bytes: 0,

@@ -67,11 +67,22 @@ impl MsmPlan {
     /// steps. `room` must be at least [`Self::scratch_bytes`].
     pub fn new(scalars: usize, group: Group, room: usize, spare: usize, tuning: &Tuning) -> Self {
         let wider = Self::plain(scalars, group, tuning.pair_bucket_cost, tuning);
-        let entries = padded(wider.digits(), wider.keys(), tuning.pair_levels);
-        Chunks::paired(entries, group, tuning)
-            .map(|chunks| Self { chunks, ..wider })
+        // A window in G2 is long enough alone to keep urgent work waiting.
+        let batch = match group {
+            Group::G1 => wider.batch.max(tuning.pair_batch),
+            Group::G2 => wider.batch,
+        };
+        let batched = Self { batch, ..wider }.paired(tuning).take(1);
+        batched
+            .chain(wider.paired(tuning))
             .find(|plan| plan.bytes(spare) <= room)
             .unwrap_or_else(|| Self::plain(scalars, group, tuning.bucket_cost, tuning))
+    }
+
+    /// The same with pairs added first, from the fastest way to the one that needs least memory.
+    fn paired(self, tuning: &Tuning) -> impl Iterator<Item = Self> {
+        let entries = padded(self.digits(), self.keys(), tuning.pair_levels);
+        Chunks::paired(entries, self.group, tuning).map(move |chunks| Self { chunks, ..self })
     }
 
     /// Enough for any number of scalars up to `most`.
@@ -267,12 +278,19 @@ mod tests {
     }
 
     #[test]
+    fn an_msm_takes_one_window_at_a_time_before_it_gives_up_pairs() {
+        let plan = MsmPlan::new(1 << 27, Group::G1, 3 << 30, 0, &on_hopper());
+        assert_eq!((plan.batch, plan.chunks.levels), (1, 3));
+    }
+
+    #[test]
     fn the_largest_msm_adds_pairs_inside_one_spare_vector() {
         let vector = 32 << 27;
         let plan = |tuning| MsmPlan::new(1 << 27, Group::G1, vector, 0, &tuning);
         assert!(MsmPlan::scratch_bytes(1 << 27, Group::G1, 0, &on_hopper()) <= vector);
         assert_eq!(plan(on_hopper()).windows, 12);
         assert_eq!(plan(on_hopper()).chunks.levels, 3);
+        assert_eq!(plan(on_hopper()).batch, 2);
         assert_eq!(plan(Tuning::default()).chunks.levels, 0);
     }
 }
