@@ -4,6 +4,7 @@ use blstrs::{G1Affine, G1Projective};
 use ff::Field;
 use group::Group;
 use group::prime::PrimeCurveAffine;
+use rayon::iter::repeat_n;
 use rayon::prelude::*;
 
 use super::curve::{Curve, wrap};
@@ -21,17 +22,26 @@ pub struct Arithmetic;
 
 /// As [`Curve::normalize`], but any point may be the identity.
 pub fn to_affine(points: &[G1Projective]) -> Vec<G1Affine> {
-    let normalize = |batch: &[G1Projective]| {
+    let normalize = |(batch, out): (&[G1Projective], &mut [G1Affine])| {
         let is_finite = |point: &G1Projective| !bool::from(point.is_identity());
         let finite: Vec<_> = batch.iter().copied().filter(is_finite).collect();
-        let mut normalized = G1Projective::normalize(&finite).into_iter();
-        let in_place = |point| match is_finite(point) {
-            true => wrap(G1Affine::identity(), normalized.next().expect("one each")),
-            false => G1Affine::identity(),
-        };
-        batch.iter().map(in_place).collect::<Vec<_>>()
+        let finite_places = out
+            .iter_mut()
+            .zip(batch)
+            .filter(|(_, point)| is_finite(point));
+        for ((place, _), normalized) in finite_places.zip(G1Projective::normalize(&finite)) {
+            *place = wrap(G1Affine::identity(), normalized);
+        }
     };
-    points.par_chunks(BATCH).flat_map_iter(normalize).collect()
+    let mut affine = identities(points.len());
+    let batches = points.par_chunks(BATCH).zip(affine.par_chunks_mut(BATCH));
+    batches.for_each(normalize);
+    affine
+}
+
+/// Filling a gigabyte of new memory would take one thread most of a second.
+pub fn identities(count: usize) -> Vec<G1Affine> {
+    repeat_n(G1Affine::identity(), count).collect()
 }
 
 fn times(point: G1Projective, scalar: Fr) -> G1Projective {

@@ -11,7 +11,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub use arithmetic::Arithmetic;
-pub(crate) use arithmetic::to_affine;
+pub(crate) use arithmetic::{identities, to_affine};
 pub use curve::Curve;
 pub use fixed_base::Table;
 

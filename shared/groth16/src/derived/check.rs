@@ -8,6 +8,8 @@
 //!
 //! p and w are the powers of two random scalars, so wrong points pass with a chance below 2^−220.
 
+use std::sync::Mutex;
+
 use blstrs::G1Projective;
 use ff::Field;
 use group::Group;
@@ -15,38 +17,52 @@ use rand::rngs::OsRng;
 use rayon::prelude::*;
 
 use super::arithmetic::PointArithmetic;
-use super::derivation::Derivation;
+use super::derivation::{Derivation, TILES_IN_FLIGHT};
 use super::file::DerivedFile;
 use super::point_file::PointFile;
 use super::rows::{Domain, Powers, differentiate, over_n};
 use super::shift::is_shifted;
+use super::tasks::run_tasks;
 use crate::Fr;
 use crate::circuit::Circuit;
 use crate::cpu::ntt;
 use crate::error::Result;
 
+/// The scalars of one such equation.
+pub struct Relation {
+    p: Powers,
+    w: Powers,
+    g: Vec<Fr>,
+}
+
+impl Relation {
+    pub fn random(circuit: &Circuit, domain: &Domain) -> Self {
+        let p = Powers::new(Fr::random(OsRng), circuit.shape.rows());
+        let w = Powers::new(Fr::random(OsRng), circuit.shape.variables());
+        let g = weights_of_h(circuit, domain, &p, &w);
+        Self { p, w, g }
+    }
+}
+
 impl Derivation<'_> {
-    /// `shift_derivative` is Dm.
     pub(super) fn is_right(
         &self,
         arithmetic: &dyn PointArithmetic,
         derived: &DerivedFile,
-        domain: &Domain,
-        shift_derivative: Vec<Fr>,
+        Relation { p, w, g }: &Relation,
     ) -> Result<bool> {
-        let shape = &self.circuit.shape;
-        let p = Powers::new(Fr::random(OsRng), shape.rows());
-        let w = Powers::new(Fr::random(OsRng), shape.variables());
-        let g = weights_of_h(self.circuit, domain, shift_derivative, &p, &w);
-
         let sum = |points: &PointFile, weight: &(dyn Fn(usize) -> Fr + Sync)| {
-            let mut total = G1Projective::identity();
-            for first in points.stored.clone().step_by(self.tile()) {
+            let total = Mutex::new(G1Projective::identity());
+            let tiles = points.stored.len().div_ceil(self.tile());
+            run_tasks(tiles, TILES_IN_FLIGHT, |tile| {
+                let first = points.stored.start + tile * self.tile();
                 let indexes = first..points.stored.end.min(first + self.tile());
                 let weights: Vec<_> = indexes.clone().into_par_iter().map(weight).collect();
-                total += arithmetic.weighted_sum(&points.read(indexes)?, &weights)?;
-            }
-            Result::Ok(total)
+                let of_tile = arithmetic.weighted_sum(&points.read(indexes)?, &weights)?;
+                *total.lock().expect("no task has panicked") += of_tile;
+                Ok(())
+            })?;
+            Result::Ok(total.into_inner().expect("no task has panicked"))
         };
         let of_derived = sum(&derived.u, &|j| p.of(j))? + sum(&derived.l, &|i| w.of(i))?;
         let of_params = sum(&self.h, &|i| g[i])? + sum(&self.l, &|i| w.of(i))?;
@@ -55,13 +71,7 @@ impl Derivation<'_> {
 }
 
 /// g, in natural order.
-fn weights_of_h(
-    circuit: &Circuit,
-    domain: &Domain,
-    shift_derivative: Vec<Fr>,
-    p: &Powers,
-    w: &Powers,
-) -> Vec<Fr> {
+fn weights_of_h(circuit: &Circuit, domain: &Domain, p: &Powers, w: &Powers) -> Vec<Fr> {
     let product = |matrix| {
         domain.tabulate(|row| {
             if row >= circuit.shape.constraints() {
@@ -73,7 +83,7 @@ fn weights_of_h(
         })
     };
 
-    let mut g = shift_derivative;
+    let mut g = domain.shift_derivative(circuit);
     let mut b = product(Circuit::B);
     g.par_iter_mut().zip(&b).for_each(|(g, b)| *g *= b);
     differentiate(&mut b, &domain.twiddles);

@@ -3,21 +3,27 @@
 
 use std::iter::{Sum, empty};
 use std::ops::{Add, AddAssign, Range, Sub};
+use std::sync::Mutex;
 
+use rayon::iter::repeat_n;
 use rayon::prelude::*;
 
+use super::tasks::run_tasks;
 use crate::Fr;
 use crate::circuit::{Circuit, Term};
 use crate::error::Result;
 
 /// The constant one has millions of terms, so longer columns are shared among threads.
 const ADDENDS_PER_TASK: usize = 1 << 12;
+/// Each takes 4 GiB for a 32 GiB PoRep.
+const BLOCKS_IN_FLIGHT: usize = 2;
 
 /// The two vectors y and v.
-pub trait Weights {
+pub trait Weights: Sync {
     type Value: Copy + Send + Sync;
     type Total: Copy
         + Send
+        + Sync
         + Sum
         + AddAssign
         + Add<Self::Value, Output = Self::Total>
@@ -111,7 +117,7 @@ impl Columns {
     }
 }
 
-/// Gives `weights` every variable's total, one block at a time.
+/// Gives `weights` every variable's total, block by block.
 pub fn sum_columns<W: Weights>(circuit: &Circuit, weights: &W) -> Result<()> {
     let shape = &circuit.shape;
     let head_rows = 0..shape.head.rows;
@@ -126,15 +132,20 @@ pub fn sum_columns<W: Weights>(circuit: &Circuit, weights: &W) -> Result<()> {
         first..first + shape.block.rows
     };
     let block = Columns::new(circuit, rows_of(0));
-    for repeat in 0..shape.repeats {
-        let mut own = vec![zero(); shape.block.aux];
-        for (variable, total) in block.totals(weights, rows_of(repeat))? {
-            match variable.checked_sub(shared.len()) {
+    let first_own = shared.len();
+    let shared = Mutex::new(shared);
+    run_tasks(shape.repeats, BLOCKS_IN_FLIGHT, |repeat| {
+        let totals = block.totals(weights, rows_of(repeat))?;
+        let mut own: Vec<_> = repeat_n(zero(), shape.block.aux).collect();
+        let mut shared = shared.lock().expect("no task has panicked");
+        for (variable, total) in totals {
+            match variable.checked_sub(first_own) {
                 Some(place) => own[place] = total,
                 None => shared[circuit.in_block(variable, repeat)] += total,
             }
         }
-        weights.take(shape.block_variables(repeat)[1].start, own)?;
-    }
-    weights.take(0, shared)
+        drop(shared);
+        weights.take(shape.block_variables(repeat)[1].start, own)
+    })?;
+    weights.take(0, shared.into_inner().expect("no task has panicked"))
 }

@@ -4,25 +4,28 @@ use std::fs;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use blstrs::{G1Affine, G1Projective};
 use ff::Field;
+use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use super::arithmetic::PointArithmetic;
+use super::check::Relation;
 use super::columns::{Weights, sum_columns};
 use super::file::DerivedFile;
 use super::journal::Journal;
 use super::point_file::PointFile;
 use super::rows::{Domain, over_n};
 use super::shift::is_shifted;
+use super::tasks::run_tasks;
 use super::transform::{Tiles, Transform};
 use crate::Fr;
 use crate::backend::Progress;
 use crate::circuit::Circuit;
 use crate::cpu::to_affine;
+use crate::domain::bit_reverse;
 use crate::error::{Error, Result};
 use crate::host_memory;
 use crate::params::ParamFile;
@@ -31,7 +34,7 @@ use crate::query::{G1_BYTES, Query};
 /// 0.8 GB of points, and a few seconds of a card.
 const TILE_BITS: u32 = 23;
 /// While the backend works on one tile, others are read and written.
-const TILES_IN_FLIGHT: usize = 3;
+pub(super) const TILES_IN_FLIGHT: usize = 3;
 /// Two for each transform.
 const PASSES: usize = 8;
 
@@ -110,8 +113,8 @@ impl<'a> Derivation<'a> {
     /// Goes on from where an earlier run stopped. The file appears only when it is whole and has
     /// passed its check, and then replaces any that is there.
     pub fn run(&self, arithmetic: &dyn PointArithmetic, progress: Progress) -> Result<DerivedFile> {
-        // The check holds two and a half vectors of scalars, and a tile.
-        host_memory::check((3 * self.domain_size() * size_of::<Fr>()) as u64)?;
+        // Two and a half vectors of scalars, and the tiles or the blocks that are under way.
+        host_memory::check((4 * self.domain_size() * size_of::<Fr>()) as u64)?;
         let journal = self.open_journal()?;
         let derived = self.open_unfinished()?;
         let work_file =
@@ -129,19 +132,20 @@ impl<'a> Derivation<'a> {
             next_task: 0,
             progress,
         };
-        self.transform_h(&mut passes, &derived.u, &t, &v)?;
+        let (shift_derivative, relation) = thread::scope(|scope| {
+            let scalars = scope.spawn(|| self.prepare_scalars());
+            self.transform_h(&mut passes, &derived.u, &t, &v)?;
+            Result::Ok(scalars.join().expect("the scalars' thread has panicked"))
+        })?;
         let columns_task = passes.next_task;
         between.file.set_len(0).map_err(Error::io(&between.path))?;
 
-        let domain = Domain::of(self.circuit);
-        let shift_derivative = domain.shift_derivative(self.circuit);
         let mut uncounted = self.domain_size();
         if !journal.was_done(columns_task) {
             let weights = PointWeights {
                 derivation: self,
                 arithmetic,
                 derived: &derived,
-                domain: &domain,
                 shift_derivative: &shift_derivative,
                 t: &t,
                 v: &v,
@@ -154,7 +158,7 @@ impl<'a> Derivation<'a> {
         }
         progress(uncounted as u64);
 
-        if !self.is_right(arithmetic, &derived, &domain, shift_derivative)? {
+        if !self.is_right(arithmetic, &derived, &relation)? {
             return Err(Error::bad_file(
                 derived.path(),
                 "its points fail their check",
@@ -200,6 +204,18 @@ impl<'a> Derivation<'a> {
 
     pub(super) fn open_unfinished(&self) -> Result<DerivedFile> {
         DerivedFile::unfinished(&self.work_folder().join("derived"), &self.circuit.shape)
+    }
+
+    /// Dm, and the relation that the check tests. They need no points, so the host computes them
+    /// while the backend transforms. On rayon's own threads, they would keep the tiles waiting.
+    fn prepare_scalars(&self) -> (Vec<Fr>, Relation) {
+        let threads = rayon::current_num_threads().div_ceil(2);
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.expect("threads can be started").install(|| {
+            let domain = Domain::of(self.circuit);
+            let relation = Relation::random(self.circuit, &domain);
+            (domain.shift_derivative(self.circuit), relation)
+        })
     }
 
     /// Writes U, T and V.
@@ -283,24 +299,14 @@ impl Passes<'_> {
 
     fn run_pass(&mut self, work: impl Fn(&Tiles, usize) -> Result<()> + Sync) -> Result<()> {
         let count = self.tiles.count();
-        let next_tile = AtomicUsize::new(0);
-        let take_tile = || Some(next_tile.fetch_add(1, Relaxed)).filter(|&tile| tile < count);
-        let do_tiles = || {
-            while let Some(tile) = take_tile() {
-                let task = self.next_task + tile;
-                if !self.journal.was_done(task) {
-                    // An error stops the other threads too.
-                    work(&self.tiles, tile).inspect_err(|_| next_tile.store(count, Relaxed))?;
-                    self.journal.note_done(task)?;
-                }
-                (self.progress)(1 << self.tiles.tile_bits);
+        run_tasks(count, TILES_IN_FLIGHT, |tile| {
+            let task = self.next_task + tile;
+            if !self.journal.was_done(task) {
+                work(&self.tiles, tile)?;
+                self.journal.note_done(task)?;
             }
-            Result::Ok(())
-        };
-        thread::scope(|scope| {
-            let threads = [(); TILES_IN_FLIGHT].map(|()| scope.spawn(do_tiles));
-            let mut outcomes = threads.into_iter().map(|thread| thread.join());
-            outcomes.try_for_each(|outcome| outcome.expect("a tile's thread has panicked"))
+            (self.progress)(1 << self.tiles.tile_bits);
+            Ok(())
         })?;
         self.next_task += count;
         Ok(())
@@ -312,7 +318,6 @@ struct PointWeights<'a> {
     derivation: &'a Derivation<'a>,
     arithmetic: &'a dyn PointArithmetic,
     derived: &'a DerivedFile,
-    domain: &'a Domain,
     shift_derivative: &'a [Fr],
     t: &'a PointFile,
     v: &'a PointFile,
@@ -324,7 +329,8 @@ impl Weights for PointWeights<'_> {
     type Total = G1Projective;
 
     fn in_rows(&self, rows: Range<usize>) -> Result<Vec<G1Affine>> {
-        let factor = |row| self.shift_derivative[self.domain.reversed(row)];
+        let bits = self.derivation.circuit.shape.domain_bits();
+        let factor = |row| self.shift_derivative[bit_reverse(row, bits)];
         let factors: Vec<_> = rows.clone().into_par_iter().map(factor).collect();
         let mut products = self.derived.u.read(rows.clone())?;
         self.arithmetic.multiply(&mut products, &factors)?;

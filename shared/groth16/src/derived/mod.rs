@@ -28,6 +28,7 @@ mod point_file;
 mod rows;
 mod shift;
 mod shortcut;
+mod tasks;
 mod transform;
 
 pub use arithmetic::PointArithmetic;

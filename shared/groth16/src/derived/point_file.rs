@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use blstrs::G1Affine;
-use group::prime::PrimeCurveAffine;
 use rayon::prelude::*;
 
+use crate::cpu::identities;
 use crate::error::{Error, Result};
 use crate::query::G1_BYTES;
 
@@ -59,7 +59,7 @@ impl PointFile {
     }
 
     pub fn read(&self, indexes: Range<usize>) -> Result<Vec<G1Affine>> {
-        let mut points = vec![G1Affine::identity(); indexes.len()];
+        let mut points = identities(indexes.len());
         self.read_into(indexes.start, &mut points)?;
         Ok(points)
     }

@@ -9,13 +9,13 @@ use std::ops::Range;
 
 use blstrs::G1Affine;
 use ff::Field;
-use group::prime::PrimeCurveAffine;
 use rayon::prelude::*;
 
 use super::arithmetic::PointArithmetic;
 use super::point_file::PointFile;
 use super::rows::Powers;
 use crate::Fr;
+use crate::cpu::identities;
 use crate::domain::{bit_reverse, root_of_unity};
 use crate::error::Result;
 
@@ -67,7 +67,7 @@ impl Columns {
 
     fn read(&self, file: &PointFile) -> Result<Vec<G1Affine>> {
         let (first, count) = (self.numbers.start, self.numbers.len());
-        let mut by_row = vec![G1Affine::identity(); self.len()];
+        let mut by_row = identities(self.len());
         let rows = by_row.par_chunks_mut(count).enumerate();
         rows.try_for_each(|(row, out)| file.read_into(row * self.width + first, out))?;
         Ok(self.tabulate(|row, column| by_row[row * count + column - first]))
