@@ -21,6 +21,11 @@ template <class F> struct Wide {
     INLINE Wide(const F& a, const F& b) { karatsuba_product<N>(limbs, a.limbs, b.limbs); }
     INLINE Wide(const F& a, const F& b, FewRegisters) { schoolbook_product<N>(limbs, a.limbs, b.limbs); }
     INLINE explicit Wide(const F& a) { square_limbs<N>(limbs, a.limbs); }
+    INLINE Wide(const F& a, u32 limb) {
+        RowTotal<N> total;
+        total.start_with(a.limbs, limb);
+        total.template read<0>(limbs);
+    }
     INLINE void operator+=(const Wide& b) { add_limbs<2 * N>(limbs, b.limbs); }
     INLINE void operator-=(const Wide& b) { subtract_limbs<2 * N>(limbs, b.limbs); }
 

@@ -37,6 +37,7 @@
 #define ALL_KERNELS(X) CURVE_KERNELS(X, bn254)
 #else
 // Those that only Filecoin's proofs need, and those that compute in no field.
+#include "factors.hpp"
 #include "joint_ones.hpp"
 #include "multiples.hpp"
 #include "openings.hpp"
@@ -53,6 +54,9 @@
     CURVE_KERNELS(X, bls12_381)                         \
     PLAIN_KERNEL(X, climb_openings, 4)                  \
     PLAIN_KERNEL(X, trace_openings, 4)                  \
+    PLAIN_KERNEL(X, factor_short_rows, 8)               \
+    PLAIN_KERNEL(X, factor_long_rows, 6)                \
+    PLAIN_KERNEL(X, differentiating_pass, 5)            \
     PLAIN_KERNEL(X, weigh_coefficients, 8)              \
     PLAIN_KERNEL(X, reverse_order, 8)                   \
     X(multiply_points_kernel, 3, 2048, multiply_points) \

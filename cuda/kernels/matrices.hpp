@@ -85,11 +85,29 @@ struct RowSum {
     INLINE Fr total() const { return of_scalars.is_zero() ? of_bits : of_bits + of_scalars.montgomery(); }
 };
 
-INLINE Fr evaluate_row(const R1cs& r1cs, const Witness& witness, u32 wanted, u32 stored_row, u32 repeat) {
-    Fr result = {};
-    NO_UNROLL
-    for (u32 matrix = 0; matrix < 2; matrix++) {
-        if (!(wanted >> matrix & 1)) continue;
+// A constraint, as one of the stored rows in one of the blocks.
+struct Constraint {
+    u32 stored_row, repeat;
+
+    static INLINE Constraint in_row(const R1cs& r1cs, u32 row) {
+        u32 repeat = row < r1cs.head_rows ? 0 : (row - r1cs.head_rows) / r1cs.block_rows;
+        return {row - repeat * r1cs.block_rows, repeat};
+    }
+
+    INLINE u32 row(const R1cs& r1cs) const { return stored_row + repeat * r1cs.block_rows; }
+
+    // The head's rows go with the first block only.
+    INLINE bool exists(const R1cs& r1cs) const { return stored_row >= r1cs.head_rows || repeat == 0; }
+
+    INLINE bool is_long(const R1cs& r1cs) const {
+        for (const SparseMatrix& matrix : r1cs.matrices) {
+            if (matrix.starts[stored_row + 1] - matrix.starts[stored_row] > r1cs.short_terms) return true;
+        }
+        return false;
+    }
+
+    // Its value in A, which is matrix 0, or in B.
+    INLINE Fr factor(const R1cs& r1cs, const Witness& witness, u32 matrix) const {
         RowSum sum;
         const Term* terms = r1cs.matrices[matrix].terms;
         u32 end = r1cs.matrices[matrix].starts[stored_row + 1];
@@ -102,10 +120,26 @@ INLINE Fr evaluate_row(const R1cs& r1cs, const Witness& witness, u32 wanted, u32
             u32 shift = in_stretch ? r1cs.stretch_shifts[repeat] : repeat * stride;
             sum.add(r1cs, witness, term.variable + shift, term.coefficient);
         }
-        Fr value = sum.total();
-        result = matrix == 1 && (wanted & WANT_A) ? result * value : value;
+        return sum.total();
     }
-    return result;
+
+    INLINE Fr evaluate(const R1cs& r1cs, const Witness& witness, u32 wanted) const {
+        Fr result = {};
+        NO_UNROLL
+        for (u32 matrix = 0; matrix < 2; matrix++) {
+            if (!(wanted >> matrix & 1)) continue;
+            Fr value = factor(r1cs, witness, matrix);
+            result = matrix == 1 && (wanted & WANT_A) ? result * value : value;
+        }
+        return result;
+    }
+};
+
+// A's value in a row that comes after the constraints. B's is zero.
+INLINE Fr input_or_padding(const R1cs& r1cs, const Witness& witness, u32 row) {
+    RowSum input;
+    if (row - r1cs.constraints < r1cs.inputs) input.add(r1cs, witness, row - r1cs.constraints, PLUS_ONE);
+    return input.total();
 }
 
 INLINE void store_row(const R1cs& r1cs, const Rows& rows, u32 row, Fr value, const Fr& kept, const Fr* factors,
@@ -126,16 +160,11 @@ INLINE void evaluate_short_rows(u32 thread, const R1cs* r1cs, const IndexWord* i
     u32 row = rows.first_row + (thread >> rows.run_bits << rows.step_bits) + top;
     Fr value = {};
     if (row < r1cs->constraints) {
-        u32 repeat = row < r1cs->head_rows ? 0 : (row - r1cs->head_rows) / r1cs->block_rows;
-        u32 stored = row - repeat * r1cs->block_rows;
-        for (const SparseMatrix& matrix : r1cs->matrices) {
-            if (matrix.starts[stored + 1] - matrix.starts[stored] > r1cs->short_terms) return;
-        }
-        value = evaluate_row(*r1cs, witness, rows.wanted, stored, repeat);
-    } else if (rows.wanted == WANT_A && row - r1cs->constraints < r1cs->inputs) {
-        RowSum input;
-        input.add(*r1cs, witness, row - r1cs->constraints, PLUS_ONE);
-        value = input.total();
+        Constraint constraint = Constraint::in_row(*r1cs, row);
+        if (constraint.is_long(*r1cs)) return;
+        value = constraint.evaluate(*r1cs, witness, rows.wanted);
+    } else if (rows.wanted == WANT_A) {
+        value = input_or_padding(*r1cs, witness, row);
     }
     store_row(*r1cs, rows, row, value, kept, factors, out);
 }
@@ -144,10 +173,8 @@ INLINE void evaluate_short_rows(u32 thread, const R1cs* r1cs, const IndexWord* i
 INLINE void evaluate_long_rows(u32 thread, const R1cs* r1cs, const IndexWord* index, const Fr* scalars,
                                const u32* long_rows, Rows rows, Fr kept, const Fr* factors, Fr* out) {
     Witness witness = {index, scalars, rows.skipped_scalars};
-    u32 stored = long_rows[thread / rows.repeats];
-    u32 repeat = rows.first_repeat + thread % rows.repeats;
-    if (stored < r1cs->head_rows && repeat > 0) return;
-    u32 row = stored + repeat * r1cs->block_rows;
-    if (low_part(row ^ rows.first_row, rows.step_bits) != 0) return;
-    store_row(*r1cs, rows, row, evaluate_row(*r1cs, witness, rows.wanted, stored, repeat), kept, factors, out);
+    Constraint constraint = {long_rows[thread / rows.repeats], rows.first_repeat + thread % rows.repeats};
+    u32 row = constraint.row(*r1cs);
+    if (!constraint.exists(*r1cs) || low_part(row ^ rows.first_row, rows.step_bits) != 0) return;
+    store_row(*r1cs, rows, row, constraint.evaluate(*r1cs, witness, rows.wanted), kept, factors, out);
 }

@@ -101,10 +101,16 @@ private:
     }
 };
 
+// What a pass does to each value as it loads it from the vector.
+struct Unchanged {
+    INLINE Fr operator()(u32, const Fr& value) const { return value; }
+};
+
 // Takes a tile through the levels that pair values 2^low and more apart in it. `root` is the transform's first block,
 // above the bits of a place in the vector. A pass's first round loads from the vector, and its last stores there.
-template <bool FORWARD, int LEVELS>
-INLINE void transform_round(u32 thread, const Tile& tile, u32 low, u32 root, const Twiddles& twiddles) {
+template <bool FORWARD, int LEVELS, class Prepare>
+INLINE void transform_round(u32 thread, const Tile& tile, u32 low, u32 root, const Twiddles& twiddles,
+                            Prepare prepare) {
     bool top = low + LEVELS == tile.bits, bottom = low == tile.column_bits;
     u32 stride_bits = low - tile.column_bits + tile.stride_bits;
     in_step(thread, [&](u32 first) {
@@ -116,6 +122,9 @@ INLINE void transform_round(u32 thread, const Tile& tile, u32 low, u32 root, con
             if (FORWARD ? top : bottom) {
                 UNROLL
                 for (u32 i = 0; i < group.SIZE; i++) group.values[i] = tile.vector[place + (i << stride_bits)];
+                UNROLL
+                for (u32 i = 0; i < group.SIZE; i++)
+                    group.values[i] = prepare(place + (i << stride_bits), group.values[i]);
             } else {
                 UNROLL
                 for (u32 i = 0; i < group.SIZE; i++) group.values[i] = tile.load(at + (i << low));
@@ -141,7 +150,8 @@ struct Pass {
 };
 
 // A block of threads for each tile of 2^tile_bits values.
-template <bool FORWARD> INLINE void transform_pass(u32 thread, Fr* vector, Pass pass, const Twiddles& twiddles) {
+template <bool FORWARD, class Prepare = Unchanged>
+INLINE void transform_pass(u32 thread, Fr* vector, Pass pass, const Twiddles& twiddles, Prepare prepare = {}) {
     SHARED Quad shared[QUADS_IN<Fr> << TILE_BITS];
     u32 nth = thread / BLOCK_THREADS;
     u32 column_bits = pass.tile_bits - pass.levels;
@@ -155,9 +165,9 @@ template <bool FORWARD> INLINE void transform_pass(u32 thread, Fr* vector, Pass 
         u32 round = FORWARD ? rounds - 1 - done : done;
         u32 below = column_bits + round + smaller(round, full) * (ROUND_LEVELS - 1);
         if (round < full) {
-            transform_round<FORWARD, ROUND_LEVELS>(thread, tile, below, pass.root, twiddles);
+            transform_round<FORWARD, ROUND_LEVELS>(thread, tile, below, pass.root, twiddles, prepare);
         } else {
-            transform_round<FORWARD, 1>(thread, tile, below, pass.root, twiddles);
+            transform_round<FORWARD, 1>(thread, tile, below, pass.root, twiddles, prepare);
         }
     }
 }
@@ -168,6 +178,15 @@ INLINE void forward_pass(u32 thread, Fr* vector, Pass pass, Twiddles twiddles) {
 
 INLINE void inverse_pass(u32 thread, Fr* vector, Pass pass, Twiddles twiddles) {
     transform_pass<false>(thread, vector, pass, twiddles);
+}
+
+// The first `inverse_pass` of a derivative. A forward transform of values in row order has left the coefficient of
+// power i in the place of row −i. Each is multiplied by its power, and taken out of Montgomery form.
+INLINE void differentiating_pass(u32 thread, Fr* vector, Pass pass, Twiddles twiddles, u32 bits) {
+    transform_pass<false>(thread, vector, pass, twiddles, [=](u32 place, const Fr& coefficient) {
+        u32 row = (u64)reverse_bits(place) >> (32 - bits), power = low_part(0 - row, bits);
+        return Wide<Fr>(coefficient, power).over_radix().lowered();
+    });
 }
 
 INLINE void multiply_vectors(u32 thread, Fr* target, const Fr* source, bool has_factor, Fr factor) {

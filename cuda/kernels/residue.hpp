@@ -28,6 +28,13 @@ template <int N, Role> struct alignas(16) Residue {
         return any == 0;
     }
 
+    INLINE bool operator==(const Residue& other) const {
+        u32 differing = 0;
+        UNROLL
+        for (int i = 0; i < N; i++) differing |= limbs[i] ^ other[i];
+        return differing == 0;
+    }
+
     INLINE bool is_negative() const { return (int)limbs[N - 1] < 0; }
 
     // From above −modulus to below it.

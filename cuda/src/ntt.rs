@@ -11,8 +11,8 @@ use proofyard_groth16::{Fr, Result};
 
 use crate::driver::BLOCK_THREADS;
 use crate::kernels::{
-    ForwardPass, InversePass, MixVectors, MultiplyVectors, Pass, ReverseOrder, Scalar, ScalarField,
-    StoredFactor, Twiddles, WeighCoefficients, to_u32,
+    DifferentiatingPass, ForwardPass, InversePass, MixVectors, MultiplyVectors, Pass, ReverseOrder,
+    Scalar, ScalarField, StoredFactor, Twiddles, WeighCoefficients, to_u32,
 };
 use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Scope, StagingBuffer, Stream};
 use crate::tuning::Tuning;
@@ -171,7 +171,42 @@ impl Ntt {
         vector: &mut DeviceSliceMut<Scalar>,
         block: usize,
     ) -> Result<()> {
-        for pass in self.passes(vector.len(), block) {
+        let passes = self.passes(vector.len(), block);
+        self.inverse_passes(scope, vector, passes)
+    }
+
+    /// From a polynomial's values on the domain to those of `n·x·d/dx` of it, both in row order,
+    /// and out of Montgomery form.
+    ///
+    /// Each transform is the other's mirror image, so they can swap places. Then it is the
+    /// coefficients that are in bit-reversed order, and not the values.
+    pub fn differentiate<'env>(
+        &'env self,
+        scope: &Scope<'env>,
+        vector: &mut DeviceSliceMut<Scalar>,
+    ) -> Result<()> {
+        assert!(self.curve == Fr::CURVE && vector.len() > 1);
+        self.forward(scope, vector, 0)?;
+        let mut passes = self.passes(vector.len(), 0);
+        let kernel = DifferentiatingPass {
+            vector: vector.pointer_mut(),
+            pass: passes.next().expect("a transform has a pass"),
+            twiddles: self.twiddles(scope),
+            bits: vector.len().ilog2(),
+        };
+        // SAFETY: as in `forward`.
+        unsafe { scope.stream().launch(pass_threads(vector.len()), kernel) }?;
+        self.inverse_passes(scope, vector, passes)
+    }
+
+    /// They are those that [`Self::passes`] gives for this vector, or the last of them.
+    fn inverse_passes<'env>(
+        &'env self,
+        scope: &Scope<'env>,
+        vector: &mut DeviceSliceMut<Scalar>,
+        passes: impl Iterator<Item = Pass>,
+    ) -> Result<()> {
+        for pass in passes {
             let kernel = InversePass {
                 vector: vector.pointer_mut(),
                 pass,

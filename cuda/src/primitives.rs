@@ -1,15 +1,18 @@
-//! The G1 MSM and the transforms by themselves, on data that stays on the card, for timing them
+//! The G1 MSM, the transforms and the quotient by themselves, on data that stays on the card, for timing them
 //! beside a peer's or under another tuning.
 
 use blstrs::G1Projective;
-use proofyard_groth16::{Fr, KernelTimes, Result};
+use proofyard_groth16::{Assignment, Circuit, Fr, KernelTimes, Result};
 
+use crate::assignment::DeviceAssignment;
 use crate::backend::CudaBackend;
 use crate::kernels::{Affine, DecodePoints, Fp, Group, Jacobian, Scalar};
+use crate::matrices::{Form, Matrices, ValidCircuit};
 use crate::memory::{DeviceBuffer, Scratch, StagingBuffer};
 use crate::msm::{MAX_WINDOWS, Msm, MsmPlan, combine};
 use crate::ntt::{Ntt, upload_scalars};
 use crate::point_maker::GeneratorTable;
+use crate::quotient::Quotient;
 use crate::timeline::Timeline;
 pub use crate::tuning::Tuning;
 use crate::turn::H_PHASES;
@@ -98,7 +101,41 @@ impl Primitives {
         ))
     }
 
-    /// Those of the last MSM.
+    /// Leaves a witness's scalars in the derivative form in the vector, which must be as long as
+    /// the circuit's domain. `in_halves`, it works as on a small card.
+    pub fn derivative_form(
+        &mut self,
+        circuit: &Circuit,
+        assignment: &Assignment,
+        in_halves: bool,
+    ) -> Result<()> {
+        assignment.check_fits(circuit)?;
+        let valid = ValidCircuit::new(circuit)?;
+        let matrices = Matrices::new(&mut self.staging, valid, Form::Derivative)?;
+        let variables = circuit.shape.variables();
+        let scalars = circuit.max_scalars;
+        let mut on_card = DeviceAssignment::new(self.staging.gpu(), variables, scalars, scalars)?;
+        on_card.upload(assignment)?;
+
+        let timeline = &self.timeline;
+        timeline.start()?;
+        timeline.stream().scope(|scope| {
+            let mut vector = scope.write(&mut self.vector);
+            let mut scratch = Scratch::new(scope.write(&mut self.scratch));
+            let mut spare = scratch.take(vector.len() >> u32::from(in_halves));
+            let mut quotient = Quotient {
+                scope,
+                timeline,
+                ntt: &self.ntt,
+                matrices: &matrices,
+                on_card: &mut on_card,
+                assignment,
+            };
+            quotient.compute(&mut vector, &mut spare)
+        })
+    }
+
+    /// Those of the last MSM or quotient.
     pub fn phases(&self) -> Result<KernelTimes> {
         self.timeline.finish()
     }

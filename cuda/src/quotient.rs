@@ -7,7 +7,7 @@ use proofyard_groth16::{Assignment, Fr, Result};
 
 use crate::assignment::DeviceAssignment;
 use crate::kernels::{Scalar, ScalarField};
-use crate::matrices::{Evaluation, Form, Matrices, RowSet, Store, Wanted};
+use crate::matrices::{Evaluation, Factors, Form, Matrices, RowSet, Store, Wanted};
 use crate::memory::{DeviceSliceMut, Scope};
 use crate::ntt::{Ntt, mix, multiply, reverse_order, weigh};
 use crate::timeline::Timeline;
@@ -40,7 +40,8 @@ impl Quotient<'_, '_> {
     ) -> Result<()> {
         match self.matrices.form {
             Form::Coefficients => self.coefficients(h, spare)?,
-            Form::Derivative => self.derivative_form(h, spare)?,
+            Form::Derivative if spare.len() == h.len() => self.derivative_form(h, spare)?,
+            Form::Derivative => self.derivative_form_in_halves(h, spare)?,
         }
         self.timeline.end("ntt")
     }
@@ -64,26 +65,29 @@ impl Quotient<'_, '_> {
         s: &mut DeviceSliceMut<Scalar>,
         spare: &mut DeviceSliceMut<Scalar>,
     ) -> Result<()> {
-        self.derivative(Wanted::A, s)?;
-        self.evaluate(
-            Evaluation::of(Wanted::B, RowSet::All).stored(Store::Multiply),
-            s,
-        )?;
-        if spare.len() == s.len() {
-            self.derivative(Wanted::B, spare)?;
-            let times_db = Store::AddTimes(spare.as_slice());
-            self.evaluate(Evaluation::of(Wanted::A, RowSet::All).stored(times_db), s)?;
-        } else {
-            self.add_a_times_db_in_halves(s, spare)?;
-        }
-        reverse_order(self.scope.stream(), s)
+        self.factors(Factors::Write, s, spare)?;
+        self.ntt.differentiate(self.scope, s)?;
+        // Urgent work can have the card between the two.
+        self.timeline.end("ntt")?;
+        self.ntt.differentiate(self.scope, spare)?;
+        self.factors(Factors::Combine, s, spare)
     }
 
-    fn derivative(&mut self, wanted: Wanted, out: &mut DeviceSliceMut<Scalar>) -> Result<()> {
-        self.evaluate(Evaluation::of(wanted, RowSet::All), out)?;
-        self.ntt.inverse(self.scope, out, DOMAIN)?;
-        weigh(self.scope.stream(), out, Fr::ZERO, 1)?;
-        self.ntt.forward(self.scope, out, DOMAIN)
+    /// The same, with half a spare vector. It works in bit-reversed order, where the even rows are
+    /// one half of a vector and the odd rows the other.
+    fn derivative_form_in_halves(
+        &mut self,
+        s: &mut DeviceSliceMut<Scalar>,
+        spare: &mut DeviceSliceMut<Scalar>,
+    ) -> Result<()> {
+        self.evaluate(Evaluation::of(Wanted::A, RowSet::All), s)?;
+        self.ntt.inverse(self.scope, s, DOMAIN)?;
+        weigh(self.scope.stream(), s, Fr::ZERO, 1)?;
+        self.ntt.forward(self.scope, s, DOMAIN)?;
+        let times_b = Evaluation::of(Wanted::B, RowSet::All).stored(Store::Multiply);
+        self.evaluate(times_b, s)?;
+        self.add_a_times_db_in_halves(s, spare)?;
+        reverse_order(self.scope.stream(), s)
     }
 
     /// Let p be b's remainder on one half of the rows and q that on the other, as `inverse` leaves
@@ -127,6 +131,18 @@ impl Quotient<'_, '_> {
             evaluation,
             out,
         )
+    }
+
+    fn factors(
+        &mut self,
+        factors: Factors,
+        of_a: &mut DeviceSliceMut<Scalar>,
+        of_b: &mut DeviceSliceMut<Scalar>,
+    ) -> Result<()> {
+        self.timeline.end("ntt")?;
+        let (on_card, assignment) = (&mut *self.on_card, self.assignment);
+        self.matrices
+            .factors(self.timeline, on_card, assignment, factors, of_a, of_b)
     }
 
     /// Times n.

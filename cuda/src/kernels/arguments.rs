@@ -85,6 +85,18 @@ shared_structs! {
         multiplies: bool,
     }
 
+    /// The rows whose two factors one launch evaluates.
+    FactorRows {
+        first_row: u32,
+        end_row: u32,
+        first_repeat: u32,
+        repeats: u32,
+        skipped_scalars: u32,
+        lanes: u32,
+        lane_rows: u32,
+        combines: bool,
+    }
+
     /// Where a transform finds its twiddles.
     Twiddles {
         stored: In<StoredFactor>,
@@ -130,6 +142,35 @@ kernels! {
             first_scalar: u32,
             len: u32,
             page: Out<Scalar>,
+        }
+
+        /// Both factors of the rows that have few terms.
+        FactorShortRows = factor_short_rows {
+            r1cs: In<R1cs>,
+            index: In<IndexWord>,
+            scalars: In<Scalar>,
+            rows: FactorRows,
+            of_a: Out<Scalar>,
+            of_b: Out<Scalar>,
+        }
+
+        /// Those of the other rows.
+        FactorLongRows = factor_long_rows {
+            r1cs: In<R1cs>,
+            index: In<IndexWord>,
+            scalars: In<Scalar>,
+            long_rows: In<u32>,
+            rows: FactorRows,
+            of_a: Out<Scalar>,
+            of_b: Out<Scalar>,
+        }
+
+        /// Multiplies each coefficient by its power, in the first part of a transform.
+        DifferentiatingPass = differentiating_pass {
+            vector: Out<Scalar>,
+            pass: Pass,
+            twiddles: Twiddles,
+            bits: u32,
         }
 
         /// Multiplies each coefficient by a number that grows with its power.
@@ -442,6 +483,7 @@ mod tests {
 
     const HEADERS: &[&str] = &[
         include_str!("../../kernels/buckets.hpp"),
+        include_str!("../../kernels/factors.hpp"),
         include_str!("../../kernels/matrices.hpp"),
         include_str!("../../kernels/multiples.hpp"),
         include_str!("../../kernels/ntt.hpp"),

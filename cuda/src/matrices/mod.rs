@@ -1,74 +1,20 @@
 //! A circuit's R1CS matrices A and B on the card, and their products with an assignment.
 
+mod evaluation;
+mod factors;
+
 use std::ops::Range;
 
-use ff::Field;
 use proofyard_groth16::derived::shifted_a;
-use proofyard_groth16::{Assignment, Circuit, Fr, Matrix, ParamFile, Result, Shape, Term};
+use proofyard_groth16::{Assignment, Circuit, Matrix, ParamFile, Result, Shape, Term};
 
+pub use self::evaluation::{Evaluation, RowSet, Store, Wanted};
+pub use self::factors::Factors;
 use crate::assignment::{DeviceAssignment, Page};
-use crate::kernels::{
-    EvaluateLongRows, EvaluateShortRows, R1cs, Rows, Scalar, ScalarField, SparseMatrix, to_u32,
-};
-use crate::memory::{DeviceBuffer, DeviceSlice, DeviceSliceMut, In, StagingBuffer};
+use crate::kernels::{R1cs, Scalar, SparseMatrix, to_u32};
+use crate::memory::{DeviceBuffer, StagingBuffer};
 use crate::timeline::Timeline;
 use crate::tuning::Tuning;
-
-/// What to evaluate for each row. The values are the kernels' `WANT_` flags.
-#[derive(Clone, Copy, Debug)]
-pub enum Wanted {
-    A = 1,
-    B = 2,
-    /// (A·w)(B·w), which is C·w if the assignment is satisfied.
-    Product = 3,
-}
-
-/// Which rows of the domain to evaluate. In bit-reversed order the even rows come first, and then
-/// the odd ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RowSet {
-    All,
-    Even,
-    Odd,
-}
-
-/// How a row's value meets the output.
-#[derive(Clone, Copy)]
-pub enum Store<'a> {
-    Replace,
-    /// It is added to this multiple of the output.
-    AddTo(Fr),
-    /// The output is multiplied by it.
-    Multiply,
-    /// It is multiplied by the value in the same place here, and added to the output.
-    AddTimes(DeviceSlice<'a, Scalar>),
-}
-
-/// One product of matrices and an assignment.
-#[derive(Clone, Copy)]
-pub struct Evaluation<'a> {
-    pub wanted: Wanted,
-    pub rows: RowSet,
-    pub store: Store<'a>,
-}
-
-impl<'a> Evaluation<'a> {
-    pub fn of(wanted: Wanted, rows: RowSet) -> Self {
-        Self {
-            wanted,
-            rows,
-            store: Store::Replace,
-        }
-    }
-
-    pub fn stored(self, store: Store<'a>) -> Self {
-        Self { store, ..self }
-    }
-
-    fn step_bits(&self) -> u32 {
-        u32::from(self.rows != RowSet::All)
-    }
-}
 
 /// One matrix in compressed rows.
 pub struct DeviceMatrix {
@@ -120,6 +66,14 @@ pub struct Matrices {
     _matrices: [DeviceMatrix; 2],
     _coefficients: DeviceBuffer<Scalar>,
     _stretch_shifts: DeviceBuffer<u32>,
+}
+
+/// Blocks whose full scalars are on the card.
+struct ReadyBlocks<'a> {
+    on_card: &'a DeviceAssignment,
+    blocks: Range<usize>,
+    /// Those of earlier blocks, which are left out there.
+    skipped_scalars: usize,
 }
 
 /// A circuit whose indexes are all in range, as the kernels need.
@@ -219,26 +173,25 @@ impl Matrices {
         })
     }
 
-    /// Fills `out` with the wanted values, in bit-reversed order, and waits for it. `on_card` holds
-    /// `assignment`.
-    pub fn evaluate(
+    /// Puts the full scalars on the card for as many blocks at a time as fit, and lets `evaluate`
+    /// work on those. `on_card` holds `assignment`.
+    fn for_each_page(
         &self,
         timeline: &Timeline,
         on_card: &mut DeviceAssignment,
         assignment: &Assignment,
-        evaluation: Evaluation,
-        out: &mut DeviceSliceMut<Scalar>,
+        mut evaluate: impl FnMut(ReadyBlocks) -> Result<()>,
     ) -> Result<()> {
         assert_eq!(on_card.variables(), self.shape.variables());
-        assert_eq!(
-            out.len() << evaluation.step_bits(),
-            1 << self.shape.domain_bits()
-        );
         // A circuit that is all head goes as one empty block.
         let repeats = self.shape.repeats.max(1);
         on_card.complete(timeline, assignment)?;
         if on_card.is_whole() {
-            return self.evaluate_blocks(timeline, on_card, 0..repeats, 0, evaluation, out);
+            return evaluate(ReadyBlocks {
+                on_card,
+                blocks: 0..repeats,
+                skipped_scalars: 0,
+            });
         }
         let mut first = 0;
         while first < repeats {
@@ -247,9 +200,13 @@ impl Matrices {
             let more = (first + 2..=repeats).take_while(|&end| fits(page_until(end)));
             let end = more.last().unwrap_or(first + 1);
             let page = page_until(end);
-            let skipped = page.skipped();
+            let skipped_scalars = page.skipped();
             on_card.turn_to(timeline, assignment, page)?;
-            self.evaluate_blocks(timeline, on_card, first..end, skipped, evaluation, out)?;
+            evaluate(ReadyBlocks {
+                on_card,
+                blocks: first..end,
+                skipped_scalars,
+            })?;
             first = end;
         }
         Ok(())
@@ -274,87 +231,5 @@ impl Matrices {
             _ => self.shape.head.rows + block * self.shape.block.rows,
         };
         boundary(blocks.start)..boundary(blocks.end)
-    }
-
-    /// Only for `evaluate`, which puts the blocks' scalars on the card.
-    fn evaluate_blocks(
-        &self,
-        timeline: &Timeline,
-        on_card: &DeviceAssignment,
-        blocks: Range<usize>,
-        skipped_scalars: usize,
-        evaluation: Evaluation,
-        out: &mut DeviceSliceMut<Scalar>,
-    ) -> Result<()> {
-        let stream = timeline.stream();
-        let step_bits = evaluation.step_bits();
-        let range = self.rows_of(&blocks);
-        let is_wanted = |row: &usize| match evaluation.rows {
-            RowSet::All => true,
-            RowSet::Even => row.is_multiple_of(2),
-            RowSet::Odd => !row.is_multiple_of(2),
-        };
-        let first_row = (range.start..).find(is_wanted).expect("one of two");
-        let count = (first_row..range.end).step_by(1 << step_bits).len();
-        let run_bits = if count == out.len() {
-            stream.gpu().tuning().row_run_bits.min(count.ilog2())
-        } else {
-            0
-        };
-        let (kept, factors) = match evaluation.store {
-            Store::Replace => (None, None),
-            Store::AddTo(kept) => (Some(kept), None),
-            Store::Multiply => (None, Some(out.pointer())),
-            Store::AddTimes(factors) => {
-                assert_eq!(factors.len(), out.len());
-                (Some(Fr::ONE), Some(factors.pointer()))
-            }
-        };
-        let rows = Rows {
-            wanted: evaluation.wanted as u32,
-            first_row: to_u32(first_row),
-            step_bits,
-            run_bits,
-            first_repeat: to_u32(blocks.start),
-            repeats: to_u32(blocks.len()),
-            skipped_scalars: to_u32(skipped_scalars),
-            adds: kept.is_some(),
-            multiplies: factors.is_some(),
-        };
-        let kept = Scalar::montgomery(kept.unwrap_or_default());
-        let factors = factors.unwrap_or(In::NULL);
-
-        stream.scope(|scope| {
-            let (index, scalars) = on_card.arrays(scope);
-            let r1cs = scope.read(&self.r1cs).pointer();
-            let long_rows = scope.read(&self.long_rows);
-            let short = EvaluateShortRows {
-                r1cs,
-                index: index.pointer(),
-                scalars: scalars.pointer(),
-                rows,
-                kept,
-                factors,
-                out: out.pointer_mut(),
-            };
-            let long = EvaluateLongRows {
-                r1cs,
-                index: index.pointer(),
-                scalars: scalars.pointer(),
-                long_rows: long_rows.pointer(),
-                rows,
-                kept,
-                factors,
-                out: out.pointer_mut(),
-            };
-            // SAFETY: the circuit is valid, so these rows name only the head's variables, the
-            // inputs and their own blocks'. `evaluate` has checked the lengths of the index and of
-            // `out`, and uploaded those scalars.
-            unsafe {
-                stream.launch_on(Fr::CURVE, count, short)?;
-                stream.launch_on(Fr::CURVE, long_rows.len() * blocks.len(), long)?;
-            }
-            timeline.end("matrices")
-        })
     }
 }

@@ -1,8 +1,10 @@
 //! The matrices' products with an assignment, and the quotient that is made from them.
 
 use ff::Field;
+use proofyard_groth16::derived::shifted_a;
 use proofyard_groth16::domain::{bit_reverse, twiddles};
 use proofyard_groth16::{Assignment, Circuit, Fr, cpu};
+use proofyard_prover_suite::{RandomCircuit, SHIFTED};
 
 use super::{Rig, montgomery};
 use crate::checks::support::TINY;
@@ -82,27 +84,44 @@ fn plain_quotient(circuit: &Circuit, assignment: &Assignment) -> Vec<Scalar> {
     (0..n).map(coefficient).map(Scalar::canonical).collect()
 }
 
-#[test]
-fn the_quotient_is_the_same_with_a_whole_spare_vector_or_half_of_one() {
+/// `ã·Db + b·Dã` in row order, by the CPU's transforms.
+fn plain_derivative_form(circuit: &Circuit, assignment: &Assignment) -> Vec<Scalar> {
+    let bits = circuit.shape.domain_bits();
+    let table = twiddles(bits, 0);
+    let mut shifted = Circuit::clone(circuit);
+    shifted.matrices[Circuit::A] = shifted_a(circuit);
+    let [a, b] = [Circuit::A, Circuit::B].map(|matrix| plain_product(&shifted, matrix, assignment));
+    let [da, db] = [&a, &b].map(|values| {
+        let mut values = values.clone();
+        cpu::ntt::inverse(&mut values, 0, &table);
+        for (coefficient, power) in values.iter_mut().zip(0..) {
+            *coefficient *= Fr::from(power);
+        }
+        cpu::ntt::forward(&mut values, 0, &table);
+        values
+    });
+    let places = (0..1 << bits).map(|row| bit_reverse(row, bits));
+    let values = places.map(|at| a[at] * db[at] + b[at] * da[at]);
+    values.map(Scalar::canonical).collect()
+}
+
+/// With a whole spare vector and with half of one, and with the scalars whole and in pages.
+fn assert_quotient(
+    random: RandomCircuit,
+    form: Form,
+    plain: fn(&Circuit, &Assignment) -> Vec<Scalar>,
+) {
     let mut rig = Rig::new(TINY);
-    for random in proofyard_prover_suite::circuits() {
-        let circuit = random.compile();
-        let assignment = &random.assignment();
-        let expected = plain_quotient(&circuit, assignment);
-        let matrices = &Matrices::new(
-            &mut rig.staging,
-            ValidCircuit::new(&circuit).unwrap(),
-            Form::Coefficients,
-        )
-        .unwrap();
-        let ntt = &Ntt::new(
-            &mut rig.staging,
-            circuit.shape.domain_bits(),
-            TINY.twiddle_bits,
-        )
-        .unwrap();
-        for spare_len in [expected.len(), expected.len().div_ceil(2)] {
-            let on_card = &mut rig.upload(assignment, Matrices::least_page(&circuit.shape));
+    let circuit = random.compile();
+    let assignment = &random.assignment();
+    let expected = plain(&circuit, assignment);
+    let valid = ValidCircuit::new(&circuit).unwrap();
+    let matrices = &Matrices::new(&mut rig.staging, valid, form).unwrap();
+    let bits = circuit.shape.domain_bits();
+    let ntt = &Ntt::new(&mut rig.staging, bits, TINY.twiddle_bits).unwrap();
+    for spare_len in [expected.len(), expected.len().div_ceil(2)] {
+        for capacity in [circuit.max_scalars, Matrices::least_page(&circuit.shape)] {
+            let on_card = &mut rig.upload(assignment, capacity);
             let mut h = DeviceBuffer::new(&rig.gpu, expected.len()).unwrap();
             let mut spare = DeviceBuffer::new(&rig.gpu, spare_len).unwrap();
             let timeline = &rig.timeline;
@@ -119,7 +138,34 @@ fn the_quotient_is_the_same_with_a_whole_spare_vector_or_half_of_one() {
             });
             outcome.unwrap();
             let ours = rig.staging.download_new(&h).unwrap();
-            assert!(ours == expected, "{random:?} with {spare_len} to spare");
+            assert!(
+                ours == expected,
+                "{random:?} with {spare_len} to spare, in pages of {capacity}"
+            );
         }
+    }
+}
+
+#[test]
+fn the_quotient_matches_the_schoolbook_in_any_room() {
+    for random in proofyard_prover_suite::circuits() {
+        assert_quotient(random, Form::Coefficients, plain_quotient);
+    }
+}
+
+#[test]
+fn the_derivative_form_matches_the_cpu_in_any_room() {
+    // Its transforms take two passes, and its blocks several blocks of threads.
+    let large = RandomCircuit {
+        block: 300,
+        repeats: 7,
+        ..SHIFTED
+    };
+    let circuits = proofyard_prover_suite::circuits()
+        .into_iter()
+        .chain([SHIFTED, large]);
+    // A single row has no derived file.
+    for random in circuits.filter(|random| random.compile().shape.rows() > 1) {
+        assert_quotient(random, Form::Derivative, plain_derivative_form);
     }
 }
