@@ -147,7 +147,10 @@ INLINE void store_row(const R1cs& r1cs, const Rows& rows, u32 row, Fr value, con
     u32 place_bits = r1cs.domain_bits - rows.step_bits;
     u32 place = (u64)reverse_bits(row >> rows.step_bits) >> (32 - place_bits);
     if (rows.multiplies && !value.is_zero()) value = value * factors[place];
-    if (rows.adds) value = value + out[place] * kept;
+    if (rows.adds) {
+        Fr earlier = out[place];
+        value = value + (kept == Fr::one() ? earlier : earlier * kept);
+    }
     out[place] = value;
 }
 
