@@ -7,38 +7,12 @@
 // Points lie in memory in affine form. As in blst, the identity is (0, 0).
 #pragma once
 
+#include "recoding.hpp"
 #include "reduce.hpp"
-
-using u128 = unsigned __int128;
-
-constexpr int DIGIT_BITS = 4, TABLE_POINTS = 1 << (DIGIT_BITS - 1);
 
 INLINE Fp beta() {
     return {{0x798a64e8, 0x30f1361b, 0x7ece5a2a, 0xf3b8ddab, 0xc61577f7, 0x16a8ca3a, 0x74fd029b, 0xc26a2ff8, 0x60701c6e,
              0x3636b766, 0x241b6160, 0x051ba4ab}};
-}
-
-struct SplitScalar {
-    u128 low = 0, high = 0;
-
-    // By long division, which is nothing beside the doublings.
-    INLINE explicit SplitScalar(const Fr& scalar) {
-        const u128 z_squared = (u128)0xac45a4010001a402 << 64 | 0x0000000100000000;
-        NO_UNROLL
-        for (int bit = 255; bit >= 0; bit--) {
-            bool overflows = low >> 127;
-            low = low << 1 | (scalar[bit / 32] >> bit % 32 & 1);
-            bool fits = overflows || low >= z_squared;
-            if (fits) low -= z_squared;
-            high = high << 1 | fits;
-        }
-    }
-};
-
-// As in the sort, a digit borrows from the one above when its top bit is set.
-INLINE int signed_digit(u128 number, int nth) {
-    u32 bits = low_part((u32)(nth == 0 ? number << 1 : number >> (DIGIT_BITS * nth - 1)), DIGIT_BITS + 1);
-    return (int)((bits + 1) >> 1) - (int)(bits >> DIGIT_BITS << DIGIT_BITS);
 }
 
 // The identity has z = 0, and keeps it.
@@ -59,14 +33,27 @@ OUTLINE Jacobian<Fp> plus(Jacobian<Fp> p, Affine<Fp> q) {
     return {x, difference_of_products(rise, scaled_x - x, p.y, run_cubed), p.z * run};
 }
 
-// The point's multiples from 1 on, made affine with one inversion.
-INLINE void fill_table(Affine<Fp>* table, const Affine<Fp>& point) {
+INLINE Xyzz<Fp> lifted(const Affine<Fp>& point) {
+    return point.y.is_zero() ? Xyzz<Fp>::identity() : Xyzz<Fp>::of(point);
+}
+
+// The identity's zzz is zero, and so is the reciprocal of that.
+OUTLINE Affine<Fp> normalized(const Xyzz<Fp>& point) {
+    Fp over_zzz = reciprocal(point.zzz);
+    return {point.x * squared(point.zz * over_zzz), point.y * over_zzz};
+}
+
+// The multiples that such digits name, made affine with one inversion.
+template <class Digits> INLINE void fill_table(Affine<Fp>* table, const Affine<Fp>& point) {
+    constexpr int TABLE_POINTS = Digits::TABLE_POINTS;
+    table[0] = point;
+    if (TABLE_POINTS == 1) return;
+    Affine<Fp> step = Digits::ARE_ODD ? normalized(doubled(Xyzz<Fp>::of(point))) : point;
     Fp z[TABLE_POINTS], earlier[TABLE_POINTS], product = Fp::one();
     Jacobian<Fp> multiple = {point.x, point.y, Fp::one()};
-    table[0] = point;
     NO_UNROLL
     for (int nth = 1; nth < TABLE_POINTS; nth++) {
-        multiple = plus(multiple, point);
+        multiple = plus(multiple, step);
         table[nth] = {multiple.x, multiple.y};
         z[nth] = multiple.z, earlier[nth] = product;
         product = product * multiple.z;
@@ -80,32 +67,23 @@ INLINE void fill_table(Affine<Fp>* table, const Affine<Fp>& point) {
     }
 }
 
-INLINE Xyzz<Fp> lifted(const Affine<Fp>& point) {
-    return point.y.is_zero() ? Xyzz<Fp>::identity() : Xyzz<Fp>::of(point);
-}
-
-// The identity's zzz is zero, and so is the reciprocal of that.
-OUTLINE Affine<Fp> normalized(const Xyzz<Fp>& point) {
-    Fp over_zzz = reciprocal(point.zzz);
-    return {point.x * squared(point.zz * over_zzz), point.y * over_zzz};
-}
-
-// The scalar is in Montgomery form. Short ones, and zero digits, cost less if a whole warp has them.
-OUTLINE Xyzz<Fp> multiplied(const Affine<Fp>& point, const Fr& scalar) {
+// The scalar is in Montgomery form. Short ones cost less if a whole warp has them.
+template <class Digits> OUTLINE Xyzz<Fp> multiplied(const Affine<Fp>& point, const Fr& scalar) {
     if (point.y.is_zero()) return Xyzz<Fp>::identity();
     SplitScalar split(scalar.canonical());
-    Affine<Fp> table[TABLE_POINTS];
-    fill_table(table, point);
+    Digits low(split.low), high(split.high);
+    Affine<Fp> table[Digits::TABLE_POINTS];
+    fill_table<Digits>(table, point);
     Jacobian<Fp> sum = {};
     NO_UNROLL
-    for (int nth = 128 / DIGIT_BITS; nth >= 0; nth--) {
-        NO_UNROLL
-        for (int bit = 0; bit < DIGIT_BITS && !sum.z.is_zero(); bit++) sum = doubled(sum);
+    for (int bit = TOP_DIGIT; bit >= 0; bit--) {
+        if (!sum.z.is_zero()) sum = doubled(sum);
         NO_UNROLL
         for (int is_high = 0; is_high < 2; is_high++) {
-            int digit = signed_digit(is_high ? split.high : split.low, nth);
+            int digit = is_high ? high.at(bit) : low.at(bit);
             if (digit == 0) continue;
-            Affine<Fp> addend = table[(digit < 0 ? -digit : digit) - 1];
+            int magnitude = digit < 0 ? -digit : digit;
+            Affine<Fp> addend = table[Digits::ARE_ODD ? magnitude / 2 : magnitude - 1];
             if (is_high) addend.x = addend.x * beta();
             sum = plus(sum, {addend.x, negated_if((digit < 0) != (is_high == 1), addend.y)});
         }
@@ -124,7 +102,7 @@ OUTLINE void butterfly(Xyzz<Fp>& u, Xyzz<Fp>& v) {
 }
 
 INLINE void multiply_points(u32 thread, Affine<Fp>* points, const Fr* scalars) {
-    points[thread] = normalized(multiplied(points[thread], scalars[thread]));
+    points[thread] = normalized(multiplied<FixedWindows>(points[thread], scalars[thread]));
 }
 
 // The top level of many transforms of 2·2^half_bits points, whose twiddle is one. A thread for each pair.
@@ -135,22 +113,24 @@ INLINE void halve_points(u32 thread, Affine<Fp>* points, u32 half_bits) {
     first[0] = normalized(u), first[1 << half_bits] = normalized(v);
 }
 
-// Two levels of many transforms, each of which has 2^block_bits blocks here. A thread for each four points.
+// Two levels of `runs` transforms, each of which has 2^block_bits blocks here. A thread for each four points.
+// Neighbouring threads take the same places in different runs, so that they have the same twiddles.
 //
 // `twiddles` has t, t² and t³ for each block k, where t is the twiddle of block 2k. The fourth multiplication is by
-// i, which is z³, and so takes a third of the time of the others.
-INLINE void quarter_points(u32 thread, Affine<Fp>* points, u32 quarter_bits, u32 block_bits, const Fr* twiddles, Fr i) {
-    Affine<Fp>* first = points + (thread >> quarter_bits << (quarter_bits + 2)) + low_part(thread, quarter_bits);
-    u32 block = low_part(thread >> quarter_bits, block_bits);
+// i, which is z³. That is short and has few ones, so it needs no table, and takes a third of the time of the others.
+INLINE void quarter_points(u32 thread, Affine<Fp>* points, u32 runs, u32 quarter_bits, u32 block_bits,
+                           const Fr* twiddles, Fr i) {
+    u32 run = thread % runs, place = thread / runs, block = place >> quarter_bits;
+    Affine<Fp>* first = points + ((run << block_bits | block) << (quarter_bits + 2)) + low_part(place, quarter_bits);
     Xyzz<Fp> values[4];
     NO_UNROLL
     for (u32 nth = 0; nth < 4; nth++) {
         const Affine<Fp>& point = first[nth << quarter_bits];
-        values[nth] = nth == 0 || block == 0 ? lifted(point) : multiplied(point, twiddles[3 * block + nth - 1]);
+        values[nth] = nth == 0 || block == 0 ? lifted(point) : multiplied<Naf<5>>(point, twiddles[3 * block + nth - 1]);
     }
     butterfly(values[0], values[2]);
     butterfly(values[1], values[3]);
-    values[3] = multiplied(normalized(values[3]), i);
+    values[3] = multiplied<Naf<2>>(normalized(values[3]), i);
     butterfly(values[0], values[1]);
     butterfly(values[2], values[3]);
     NO_UNROLL

@@ -13,7 +13,8 @@ use proofyard_groth16::{Fr, Result};
 use rayon::prelude::*;
 
 use crate::kernels::{
-    Affine, BlstCoordinate, Fp, Group, HalvePoints, Jacobian, MultiplyPoints, QuarterPoints, Scalar,
+    Affine, BlstCoordinate, Fp, Group, HalvePoints, Jacobian, MultiplyPoints, QuarterPoints,
+    Scalar, to_u32,
 };
 use crate::memory::{DeviceBuffer, Gpu, Scratch, StagingBuffer};
 use crate::msm::{MAX_WINDOWS, Msm, MsmPlan, Phases, combine};
@@ -115,6 +116,7 @@ impl Tile {
             for block_bits in (bits % 2..bits).step_by(2) {
                 let kernel = QuarterPoints {
                     points,
+                    runs: to_u32(count >> bits),
                     quarter_bits: bits - block_bits - 2,
                     block_bits,
                     twiddles: scope.read(&self.scalars).pointer(),

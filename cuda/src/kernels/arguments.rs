@@ -202,6 +202,7 @@ kernels! {
         /// Any two levels of them.
         QuarterPoints = quarter_points {
             points: Out<Affine<Fp>>,
+            runs: u32,
             quarter_bits: u32,
             block_bits: u32,
             twiddles: In<Scalar>,
