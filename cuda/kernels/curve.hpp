@@ -50,6 +50,7 @@ template <class F> INLINE void add_affine(Xyzz<F>& sum, const Affine<F>& point) 
 }
 
 template <class F> OUTLINE void add(Xyzz<F>& sum, const Xyzz<F>& point) {
+    Rejoin at_return;
     if (point.is_identity()) return;
     if (sum.is_identity()) {
         sum = point;

@@ -25,6 +25,7 @@ OUTLINE Jacobian<Fp> doubled(Jacobian<Fp> p) {
 
 // `q` is not the identity.
 OUTLINE Jacobian<Fp> plus(Jacobian<Fp> p, Affine<Fp> q) {
+    Rejoin at_return;
     if (p.z.is_zero()) return {q.x, q.y, Fp::one()};
     Fp zz = squared(p.z), run = q.x * zz - p.x, rise = q.y * zz * p.z - p.y;
     if (run.is_zero()) return rise.is_zero() ? doubled(p) : Jacobian<Fp>{};
@@ -68,7 +69,7 @@ template <class Digits> INLINE void fill_table(Affine<Fp>* table, const Affine<F
 }
 
 // The scalar is in Montgomery form. Short ones cost less if a whole warp has them.
-template <class Digits> OUTLINE Xyzz<Fp> multiplied(const Affine<Fp>& point, const Fr& scalar) {
+template <class Digits> INLINE Xyzz<Fp> multiplied(const Affine<Fp>& point, const Fr& scalar) {
     if (point.y.is_zero()) return Xyzz<Fp>::identity();
     SplitScalar split(scalar.canonical());
     Digits low(split.low), high(split.high);

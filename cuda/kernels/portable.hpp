@@ -44,6 +44,14 @@ template <class Step> INLINE void in_step(u32 thread, Step step) {
     step(thread % BLOCK_THREADS);
     __syncthreads();
 }
+
+// Makes the threads that entered a function together leave it together. An OUTLINE function with several returns needs
+// one: otherwise CUDA 13.0's assembler lets one branch overwrite a uniform register that another has yet to read.
+struct Rejoin {
+    u32 threads = __activemask();
+
+    INLINE ~Rejoin() { __syncwarp(threads); }
+};
 #else
 #define INLINE inline
 #define OUTLINE inline
@@ -70,6 +78,8 @@ template <class Step> INLINE void in_step(u32 thread, Step step) {
     if (thread % BLOCK_THREADS != 0) return;
     for (u32 place = BLOCK_THREADS; place-- > 0;) step(place);
 }
+
+struct [[maybe_unused]] Rejoin {};
 #endif
 
 INLINE u32 smaller(u32 a, u32 b) { return a < b ? a : b; }
