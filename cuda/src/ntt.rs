@@ -199,7 +199,7 @@ impl Ntt {
         self.inverse_passes(scope, vector, passes)
     }
 
-    /// They are those that [`Self::passes`] gives for this vector, or the last of them.
+    /// `passes` are what [`Self::passes`] gives for this vector, or the later ones of those.
     fn inverse_passes<'env>(
         &'env self,
         scope: &Scope<'env>,

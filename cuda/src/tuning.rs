@@ -43,8 +43,8 @@ pub struct Tuning {
     pub pair_bucket_cost: usize,
     /// Windows are sorted together up to this many digits.
     pub batch_digits: usize,
-    /// With pairs in G1, at least so many are if there is room, since each batch reads all the
-    /// scalars. More would keep urgent work waiting longer.
+    /// With pairs in G1, the least windows in a batch, if there is room for them. Each batch reads
+    /// all the scalars, but a larger one keeps urgent work waiting longer.
     pub pair_batch: usize,
     /// The least and the most bytes in one streamed segment of a query.
     pub segment_bytes: [usize; 2],
