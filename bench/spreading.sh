@@ -6,5 +6,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-export TURN_MS=${1:-640}
+export TURN_MS=${1:-560}
 cargo test --features fault-tests --test scenarios -- --ignored --nocapture one_job_s_time

@@ -15,7 +15,7 @@ use crate::error::Result;
 
 /// The constant one has millions of terms, so longer columns are shared among threads.
 const ADDENDS_PER_TASK: usize = 1 << 12;
-/// Each takes 4 GiB for a 32 GiB PoRep.
+/// Each takes about 4 GiB for a 32 GiB PoRep.
 const BLOCKS_IN_FLIGHT: usize = 2;
 
 /// The two vectors y and v.
