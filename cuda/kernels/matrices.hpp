@@ -145,7 +145,7 @@ INLINE Fr input_or_padding(const R1cs& r1cs, const Witness& witness, u32 row) {
 INLINE void store_row(const R1cs& r1cs, const Rows& rows, u32 row, Fr value, const Fr& kept, const Fr* factors,
                       Fr* out) {
     u32 place_bits = r1cs.domain_bits - rows.step_bits;
-    u32 place = (u64)reverse_bits(row >> rows.step_bits) >> (32 - place_bits);
+    u32 place = bit_reversed(row >> rows.step_bits, place_bits);
     if (rows.multiplies && !value.is_zero()) value = value * factors[place];
     if (rows.adds) {
         Fr earlier = out[place];

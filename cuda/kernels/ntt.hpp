@@ -184,7 +184,7 @@ INLINE void inverse_pass(u32 thread, Fr* vector, Pass pass, Twiddles twiddles) {
 // power i in the place of row −i. Each is multiplied by its power, and taken out of Montgomery form.
 INLINE void differentiating_pass(u32 thread, Fr* vector, Pass pass, Twiddles twiddles, u32 bits) {
     transform_pass<false>(thread, vector, pass, twiddles, [=](u32 place, const Fr& coefficient) {
-        u32 row = (u64)reverse_bits(place) >> (32 - bits), power = low_part(0 - row, bits);
+        u32 row = bit_reversed(place, bits), power = low_part(0 - row, bits);
         return Wide<Fr>(coefficient, power).over_radix().lowered();
     });
 }
@@ -217,7 +217,7 @@ INLINE u32 with_top_bits_low(u32 index, u32 bits, u32 run_bits) {
 // Between natural and bit-reversed order, in place. Neighbouring threads differ in their places' lowest and highest
 // `run_bits`, so that both ends of their swaps fill cache lines. `bits` is at least three times as many.
 INLINE void reverse_order(u32 thread, Fr* vector, u32 bits, u32 run_bits) {
-    u32 place = with_top_bits_low(thread, bits, run_bits), other = (u64)reverse_bits(place) >> (32 - bits);
+    u32 place = with_top_bits_low(thread, bits, run_bits), other = bit_reversed(place, bits);
     if (with_top_bits_low(other, bits, run_bits) <= thread) return;
     Fr own = vector[place], others = vector[other];
     vector[place] = others, vector[other] = own;

@@ -86,6 +86,7 @@ INLINE u32 smaller(u32 a, u32 b) { return a < b ? a : b; }
 INLINE u32 divided_up(u32 a, u32 b) { return (a + b - 1) / b; }
 INLINE u32 rounded_up(u32 a, u32 bits) { return (a + (1u << bits) - 1) >> bits << bits; }
 INLINE u32 low_part(u32 word, u32 bits) { return word & ((1u << bits) - 1); }
+INLINE u32 bit_reversed(u32 index, u32 bits) { return (u64)reverse_bits(index) >> (32 - bits); }
 INLINE u32 bits_below(u32 word, u32 bit) { return count_ones(low_part(word, bit)); }
 INLINE u32 start_of(const u32* ends, u32 nth) { return nth == 0 ? 0 : ends[nth - 1]; }
 

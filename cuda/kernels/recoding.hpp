@@ -46,7 +46,7 @@ struct FixedWindows {
 };
 
 // The non-adjacent form (wNAF): odd digits, at least WIDTH bits apart. They are fewer, but their places depend on the
-// scalar, so a warp's threads must all have the same one.
+// scalar, so this is faster only if a warp's threads all have the same one.
 template <int WIDTH> struct Naf {
     static constexpr int TABLE_POINTS = 1 << (WIDTH - 2);
     static constexpr bool ARE_ODD = true;

@@ -1,5 +1,5 @@
-//! The G1 MSM, the transforms and the quotient by themselves, on data that stays on the card, for timing them
-//! beside a peer's or under another tuning.
+//! The G1 MSM, the transforms and the quotient by themselves, on data that stays on the card, for
+//! timing them beside a peer's or under another tuning.
 
 use blstrs::G1Projective;
 use proofyard_groth16::{Assignment, Circuit, Fr, KernelTimes, Result};

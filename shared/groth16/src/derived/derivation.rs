@@ -213,6 +213,7 @@ impl<'a> Derivation<'a> {
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
         pool.expect("threads can be started").install(|| {
             let domain = Domain::of(self.circuit);
+            // It makes and uses up a Dm of its own. Sharing one would hold a vector more at the peak.
             let relation = Relation::random(self.circuit, &domain);
             (domain.shift_derivative(self.circuit), relation)
         })
